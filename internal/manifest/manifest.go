@@ -1,0 +1,178 @@
+// Package manifest reads openstation.yaml: who may talk to which agent, over
+// which channel, and within which limits.
+package manifest
+
+import "time"
+
+// FileName is the manifest's name in the root of a workspace.
+const FileName = "openstation.yaml"
+
+// Operator is the person behind the terminal and the embedding API. The name
+// is reserved: a manifest cannot list it under people.
+const Operator = "operator"
+
+// Manifest is a validated openstation.yaml with its defaults filled in. It is
+// never modified after loading, so it may be shared between goroutines.
+type Manifest struct {
+	Name    string
+	Env     map[string]Template
+	EnvFile string // as written: it may start with ~/
+
+	Roles  map[string]Rules
+	Agents map[string]Agent
+	People map[string]Person
+	Routes []Route
+
+	Connectors Connectors
+	Stages     []Stage // bridge.inbound
+	Schedules  map[string]Schedule
+	Triggers   map[string]Trigger
+
+	Limits   Limits
+	Executor Executor
+}
+
+// Template is text that may refer to ${VAR} or ${VAR:-default}. Only the
+// service that needs the value resolves it.
+type Template string
+
+// Rules are permission rules in Claude's own syntax.
+type Rules struct {
+	Allow []string
+	Deny  []string
+}
+
+// Agent points at Claude's files and says what the agent may do.
+type Agent struct {
+	Definition string // workspace-relative path of the agent file; optional
+	Role       string
+	Rules
+	Approvers []string
+	Budget    Budget
+}
+
+// Budget caps spending per UTC day and month. A nil cap is no cap.
+type Budget struct {
+	DailyUSD   *float64
+	MonthlyUSD *float64
+}
+
+// Person holds one person's identities on each channel.
+type Person struct {
+	Telegram []string
+	Slack    []string
+	Email    []string // lower case
+	Budget   Budget
+}
+
+// Route sends the messages that match all of its conditions to an agent.
+type Route struct {
+	People     []string
+	Connectors []string
+	Chats      []string
+	Direct     bool
+	Anyone     bool
+	Agent      string
+}
+
+// Connectors holds each channel's settings. Nil means not configured.
+type Connectors struct {
+	Telegram *Telegram
+	Slack    *Slack
+	Email    *Email
+	HTTP     *HTTP // also set, to its defaults, when there are triggers
+}
+
+// Telegram configures the Telegram connector.
+type Telegram struct {
+	Token  Template
+	APIURL Template
+}
+
+// Slack configures the Slack connector.
+type Slack struct {
+	BotToken Template
+	AppToken Template
+	APIURL   Template
+}
+
+// Email configures the email connector.
+type Email struct {
+	Address    Template
+	IMAP       Template
+	SMTP       Template
+	Username   Template
+	Password   Template
+	AuthservID Template
+	// TrustUnauthenticated (trust_unauthenticated) believes the From header
+	// without a DMARC or DKIM pass.
+	TrustUnauthenticated bool
+}
+
+// HTTP configures the HTTP connector, which also receives triggers.
+type HTTP struct {
+	Listen Template            // defaults to 127.0.0.1:8080
+	Tokens map[string]Template // by person
+}
+
+// Stage answers messages that start with one of its prefixes without a turn.
+// Exactly one of Reply and Run is set.
+type Stage struct {
+	Prefixes []string
+	Reply    string
+	Run      []string
+}
+
+// Job is what schedules and triggers share: a background turn, and where its
+// reply goes.
+type Job struct {
+	Agent   string
+	Message string
+	Deliver *Destination // nil: the reply is only recorded
+}
+
+// Destination is a chat on a connector. For email, Chat is an address.
+type Destination struct {
+	Connector string
+	Chat      string
+}
+
+// Schedule runs a job by the clock.
+type Schedule struct {
+	Cron     string
+	Timezone *time.Location // defaults to UTC
+	Job
+}
+
+// Trigger runs a job when a webhook arrives.
+type Trigger struct {
+	Secret Template
+	Job
+}
+
+// Limits bound the whole workspace, across all of its processes.
+type Limits struct {
+	Concurrency       int
+	Reserved          int
+	Waiting           int
+	TurnTimeout       time.Duration
+	MessagesPerMinute int
+}
+
+// ExecutorKind says how long a claude process lives.
+type ExecutorKind string
+
+// The executor kinds.
+const (
+	Resident ExecutorKind = "resident" // a process per session
+	Oneshot  ExecutorKind = "oneshot"  // a process per turn
+)
+
+// Executor bounds each executor process.
+type Executor struct {
+	Kind        ExecutorKind
+	Slots       int
+	MaxWarm     int
+	Spares      int
+	IdleTimeout time.Duration
+}
