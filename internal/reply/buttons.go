@@ -1,0 +1,87 @@
+package reply
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const (
+	maxButtons    = 20
+	maxIDBytes    = 64 // what Telegram carries back with a press
+	maxLabelChars = 64
+)
+
+// parseButtons reads "id|label" entries. A repeated id keeps its first label.
+func parseButtons(entries []string) (buttons []*pb.Button, refused []Refusal) {
+	seen := make(map[string]bool)
+	for _, entry := range entries {
+		id, label, _ := strings.Cut(entry, "|")
+		id = strings.TrimSpace(id)
+		if seen[id] {
+			continue
+		}
+		seen[id] = id != ""
+
+		if reason := whyRefused(id, len(buttons)); reason != "" {
+			refused = append(refused, Refusal{id, reason})
+			continue
+		}
+		buttons = append(buttons, &pb.Button{Id: id, Label: cmp.Or(cleanLabel(label), id)})
+	}
+	return buttons, refused
+}
+
+// whyRefused returns the reason why id cannot follow that many accepted
+// buttons, or "" if it can.
+func whyRefused(id string, accepted int) string {
+	switch {
+	case id == "":
+		return "empty id"
+	case len(id) > maxIDBytes:
+		return fmt.Sprintf("id is over %d bytes", maxIDBytes)
+	case !utf8.ValidString(id):
+		return "id is not valid UTF-8"
+	case strings.ContainsFunc(id, isControl):
+		return "id has a control character"
+	case strings.HasPrefix(id, "/"):
+		return "id starts with /"
+	case strings.HasPrefix(id, "os:"):
+		return "id starts with os:"
+	case accepted >= maxButtons:
+		return fmt.Sprintf("more than %d buttons", maxButtons)
+	}
+	return ""
+}
+
+func cleanLabel(label string) string {
+	lines := strings.FieldsFunc(strings.ToValidUTF8(label, "\uFFFD"), isControl)
+	return truncate(strings.TrimSpace(strings.Join(lines, " ")), maxLabelChars)
+}
+
+// isControl also counts Unicode's line and paragraph separators.
+func isControl(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) }
+
+// Fallback lists buttons as plain text, a line each, for a channel that has
+// none. There is no newline at the end.
+func Fallback(buttons []*pb.Button) string {
+	return fallback(buttons, func(s string) string { return s })
+}
+
+// FallbackMarkdown is Fallback as Markdown that shows each label and id exactly.
+func FallbackMarkdown(buttons []*pb.Button) string {
+	return fallback(buttons, markdown.Escape)
+}
+
+func fallback(buttons []*pb.Button, escape func(string) string) string {
+	lines := make([]string, len(buttons))
+	for i, b := range buttons {
+		lines[i] = "- " + escape(b.GetLabel()+` → reply "`+b.GetId()+`"`)
+	}
+	return strings.Join(lines, "\n")
+}
