@@ -11,6 +11,16 @@ const FileName = "openstation.yaml"
 // is reserved: a manifest cannot list it under people.
 const Operator = "operator"
 
+// The names of the connectors, as routes, deliveries and envelopes spell them.
+const (
+	ConnectorTelegram  = "telegram"
+	ConnectorSlack     = "slack"
+	ConnectorEmail     = "email"
+	ConnectorHTTP      = "http"
+	ConnectorREPL      = "repl"
+	ConnectorScheduler = "scheduler"
+)
+
 // Manifest is a validated openstation.yaml with its defaults filled in. It is
 // never modified after loading, so it may be shared between goroutines.
 type Manifest struct {
@@ -30,13 +40,16 @@ type Manifest struct {
 
 	Limits   Limits
 	Executor Executor
+
+	positions  positions
+	firstAgent string
+	// otherSecrets are the secret variables of connectors and triggers that
+	// were in the file at some point since it was opened, but are not in force.
+	otherSecrets []string
 }
 
-// Template is text that may refer to ${VAR} or ${VAR:-default}. Only the
-// service that needs the value resolves it.
-type Template string
-
-// Rules are permission rules in Claude's own syntax.
+// Rules are permission rules in Claude's own syntax. A list is nil when its key
+// was left out, and empty when it was written with nothing in it.
 type Rules struct {
 	Allow []string
 	Deny  []string
@@ -101,7 +114,7 @@ type Email struct {
 	Address    Template
 	IMAP       Template
 	SMTP       Template
-	Username   Template
+	Username   Template // defaults to Address
 	Password   Template
 	AuthservID Template
 	// TrustUnauthenticated (trust_unauthenticated) believes the From header

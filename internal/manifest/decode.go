@@ -1,0 +1,302 @@
+package manifest
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const defaultListen = "127.0.0.1:8080"
+
+func decodeManifest(root value) *Manifest {
+	m := &Manifest{
+		Limits:   Limits{Concurrency: 3, Reserved: 1, Waiting: 32, TurnTimeout: 30 * time.Minute, MessagesPerMinute: 60},
+		Executor: Executor{Kind: Resident, MaxWarm: 8, Spares: 1, IdleTimeout: 15 * time.Minute},
+	}
+	root.fields(keys{
+		"name": func(v value) {
+			if m.Name = v.word(); m.Name != "" {
+				v.checkName(m.Name)
+			}
+		},
+		"env":      into(&m.Env, mapOf(decodeVariable)),
+		"env_file": into(&m.EnvFile, value.word),
+		"roles":    into(&m.Roles, mapOf(decodeRole)),
+		"agents": func(v value) {
+			m.Agents = mapOf(decodeAgent)(v)
+			if entries := v.entries(); len(entries) > 0 {
+				m.firstAgent = entries[0].key()
+			} else {
+				v.fail("names no agent", "add one, such as `notes: {allow: []}`")
+			}
+		},
+		"people":     into(&m.People, mapOf(decodePerson)),
+		"routes":     into(&m.Routes, sliceOf(decodeRoute)),
+		"connectors": into(&m.Connectors, decodeConnectors),
+		"bridge":     func(v value) { v.fields(keys{"inbound": into(&m.Stages, sliceOf(decodeStage))}) },
+		"schedules":  into(&m.Schedules, mapOf(decodeSchedule)),
+		"triggers":   into(&m.Triggers, mapOf(decodeTrigger)),
+		"limits":     m.Limits.decode,
+		"executor":   m.Executor.decode,
+	}, "name", "agents")
+
+	if m.Executor.Slots == 0 {
+		m.Executor.Slots = m.Limits.Concurrency
+	}
+	if len(m.Triggers) > 0 && m.Connectors.HTTP == nil {
+		m.Connectors.HTTP = &HTTP{Listen: defaultListen}
+	}
+	return m
+}
+
+// claudeHome says where a setting that is Claude's own belongs, or "" if key is
+// not one of them.
+func claudeHome(key string) string {
+	switch key {
+	case "permissions":
+		return "give the agent a role or `allow` and `deny` rules, or write .claude/settings.<agent>.json by hand"
+	case "prompt", "system_prompt":
+		return "write the prompt in CLAUDE.md, or in .claude/agents/<agent>.md and name that file under `definition`"
+	case "model":
+		return "set `model` in the frontmatter of .claude/agents/<agent>.md, or in .claude/settings.json"
+	case "tools":
+		return "set `tools` in the frontmatter of .claude/agents/<agent>.md, and grant them here with `allow`"
+	case "mcp", "mcp_servers", "mcpServers":
+		return "declare servers in .mcp.json, and grant them here with `allow: [mcp__<server>__*]`"
+	}
+	return ""
+}
+
+func mapOf[T any](decode func(value) T) func(value) map[string]T {
+	return func(v value) map[string]T {
+		decoded := map[string]T{}
+		for _, entry := range v.entries() {
+			decoded[entry.key()] = decode(entry)
+		}
+		return decoded
+	}
+}
+
+func sliceOf[T any](decode func(value) T) func(value) []T {
+	return func(v value) []T {
+		var decoded []T
+		for _, item := range v.items() {
+			decoded = append(decoded, decode(item))
+		}
+		return decoded
+	}
+}
+
+func decodeVariable(v value) Template {
+	if !variableName.MatchString(v.key()) {
+		v.report(fmt.Sprintf("%q is not the name of a variable", v.key()), "use letters, digits and _")
+	}
+	text, _ := v.scalar()
+	return v.checkTemplate(text)
+}
+
+func decodeRole(v value) (r Rules) {
+	v.fields(keys{"allow": into(&r.Allow, listOf(value.word)), "deny": into(&r.Deny, listOf(value.word))})
+	return r
+}
+
+func decodeAgent(v value) (a Agent) {
+	v.checkName(v.key())
+	if strings.EqualFold(v.key(), "local") {
+		v.report(`an agent cannot be named "local": .claude/settings.local.json is Claude's own file`, "rename the agent")
+	}
+	v.fields(keys{
+		"definition": into(&a.Definition, value.workspacePath),
+		"role":       into(&a.Role, value.word),
+		"allow":      into(&a.Allow, listOf(value.word)),
+		"deny":       into(&a.Deny, listOf(value.word)),
+		"approvers":  into(&a.Approvers, listOf(value.word)),
+		"budget":     into(&a.Budget, decodeBudget),
+	})
+	return a
+}
+
+func (v value) workspacePath() string {
+	path := v.word()
+	if path != "" && !filepath.IsLocal(path) {
+		v.fail("is outside the workspace", "give a path from the workspace's root, such as .claude/agents/notes.md")
+	}
+	return filepath.Clean(path)
+}
+
+func decodeBudget(v value) (b Budget) {
+	v.fields(keys{"daily_usd": into(&b.DailyUSD, value.dollars), "monthly_usd": into(&b.MonthlyUSD, value.dollars)})
+	return b
+}
+
+func decodePerson(v value) (p Person) {
+	switch name := v.key(); {
+	case strings.EqualFold(name, Operator):
+		v.report(`a person cannot be named "operator": that is whoever sits at the terminal`, "rename the person")
+	case !personName.MatchString(name):
+		v.report(fmt.Sprintf("%q cannot be a person's name", name), "use up to 64 letters, digits, spaces and . _ - ' @")
+	}
+	v.fields(keys{
+		ConnectorTelegram: into(&p.Telegram, listOf(value.telegramID)),
+		ConnectorSlack:    into(&p.Slack, listOf(value.id)),
+		ConnectorEmail:    into(&p.Email, listOf(value.mailAddress)),
+		"budget":          into(&p.Budget, decodeBudget),
+	})
+	return p
+}
+
+func decodeRoute(v value) (r Route) {
+	v.fields(keys{
+		"people":    into(&r.People, someOf(value.word)),
+		"connector": into(&r.Connectors, someOf(value.word)),
+		"chat":      into(&r.Chats, someOf(value.id)),
+		"direct":    into(&r.Direct, value.boolean),
+		"anyone":    into(&r.Anyone, value.boolean),
+		"agent":     into(&r.Agent, value.word),
+	}, "agent")
+	if r.Anyone && r.People != nil {
+		v.fail("has both `people` and `anyone: true`", "keep `people` to admit only them, or `anyone` to admit everybody")
+	}
+	return r
+}
+
+func decodeConnectors(v value) (c Connectors) {
+	v.fields(keys{
+		ConnectorTelegram: into(&c.Telegram, decodeTelegram),
+		ConnectorSlack:    into(&c.Slack, decodeSlack),
+		ConnectorEmail:    into(&c.Email, decodeEmail),
+		ConnectorHTTP:     into(&c.HTTP, decodeHTTP),
+	})
+	return c
+}
+
+func decodeTelegram(v value) *Telegram {
+	var t Telegram
+	v.fields(keys{"token": into(&t.Token, value.template), "api_url": into(&t.APIURL, value.template)}, "token")
+	return &t
+}
+
+func decodeSlack(v value) *Slack {
+	var s Slack
+	v.fields(keys{
+		"bot_token": into(&s.BotToken, value.template),
+		"app_token": into(&s.AppToken, value.template),
+		"api_url":   into(&s.APIURL, value.template),
+	}, "bot_token", "app_token")
+	return &s
+}
+
+func decodeEmail(v value) *Email {
+	var e Email
+	v.fields(keys{
+		"address":               into(&e.Address, value.template),
+		"imap":                  into(&e.IMAP, value.template),
+		"smtp":                  into(&e.SMTP, value.template),
+		"username":              into(&e.Username, value.template),
+		"password":              into(&e.Password, value.template),
+		"authserv_id":           into(&e.AuthservID, value.template),
+		"trust_unauthenticated": into(&e.TrustUnauthenticated, value.boolean),
+	}, "address", "imap", "smtp", "password")
+	if e.AuthservID == "" && !e.TrustUnauthenticated {
+		v.fail("has no authserv_id, so no sender could be verified",
+			"add `authserv_id:` with the first word of the top Authentication-Results header in a mail this mailbox received")
+	}
+	if e.Username == "" {
+		e.Username = e.Address
+	}
+	return &e
+}
+
+func decodeHTTP(v value) *HTTP {
+	h := HTTP{Listen: defaultListen}
+	v.fields(keys{"listen": into(&h.Listen, value.listenAddress), "tokens": into(&h.Tokens, mapOf(value.template))})
+	return &h
+}
+
+func decodeStage(v value) (s Stage) {
+	actions := 0
+	v.fields(keys{
+		"prefix": into(&s.Prefixes, someOf(value.text)),
+		"reply":  func(v value) { actions++; s.Reply = v.text() },
+		"run":    func(v value) { actions++; s.Run = v.command() },
+	}, "prefix")
+	if actions != 1 {
+		v.fail("needs exactly one of `reply` and `run`", "give `reply` a fixed text, or `run` a command")
+	}
+	return s
+}
+
+func (v value) command() []string {
+	var argv []string
+	for _, item := range v.items() {
+		argument, _ := item.scalar()
+		argv = append(argv, argument)
+	}
+	if len(argv) == 0 || argv[0] == "" {
+		v.fail("names no program", "write the program and its arguments as a list: [python3, tools/press.py]")
+	} else if words := strings.Fields(argv[0]); len(argv) == 1 && len(words) > 1 {
+		v.fail("is one string, but no shell splits it", "write it as a list: ["+strings.Join(words, ", ")+"]")
+	}
+	return argv
+}
+
+// keys returns the keys that schedules and triggers share.
+func (j *Job) keys() keys {
+	return keys{
+		"agent":   into(&j.Agent, value.word),
+		"message": into(&j.Message, value.text),
+		"deliver": into(&j.Deliver, decodeDestination),
+	}
+}
+
+func decodeDestination(v value) *Destination {
+	var d Destination
+	var chat *value
+	v.fields(keys{"connector": into(&d.Connector, value.word), "chat": func(v value) { chat = &v }}, "connector", "chat")
+	switch {
+	case chat == nil:
+	case d.Connector == ConnectorEmail:
+		d.Chat = chat.mailAddress()
+	default:
+		d.Chat = chat.id()
+	}
+	return &d
+}
+
+func decodeTrigger(v value) (t Trigger) {
+	v.checkName(v.key())
+	known := t.keys()
+	known["secret"] = into(&t.Secret, value.template)
+	v.fields(known, "secret", "agent", "message")
+	return t
+}
+
+func (l *Limits) decode(v value) {
+	l.Reserved = -1
+	v.fields(keys{
+		"concurrency":         atLeast(1, &l.Concurrency),
+		"reserved":            atLeast(0, &l.Reserved),
+		"waiting":             atLeast(0, &l.Waiting),
+		"turn_timeout":        into(&l.TurnTimeout, value.duration),
+		"messages_per_minute": atLeast(1, &l.MessagesPerMinute),
+	})
+	if l.Reserved < 0 {
+		l.Reserved = min(1, l.Concurrency-1)
+	}
+}
+
+func (e *Executor) decode(v value) {
+	v.fields(keys{
+		"kind": func(v value) {
+			e.Kind = ExecutorKind(v.word())
+			if e.Kind != Resident && e.Kind != Oneshot && e.Kind != "" {
+				v.fail(fmt.Sprintf("is %q", e.Kind), didYouMean(string(e.Kind), []string{string(Resident), string(Oneshot)}))
+			}
+		},
+		"slots":        atLeast(1, &e.Slots),
+		"max_warm":     atLeast(0, &e.MaxWarm),
+		"spares":       atLeast(0, &e.Spares),
+		"idle_timeout": into(&e.IdleTimeout, value.duration),
+	})
+}

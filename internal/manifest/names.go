@@ -1,0 +1,79 @@
+package manifest
+
+import (
+	"fmt"
+	"net"
+	"net/mail"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+var (
+	// safeName fits in a file name, a URL path, a NATS subject and a bucket name.
+	safeName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,47}$`)
+	personName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN ._'@-]{0,63}$`)
+	numericID  = regexp.MustCompile(`^-?[0-9]+$`)
+)
+
+// CheckName says why name cannot be that of a workspace, an agent, a schedule
+// or a trigger, or returns nil.
+func CheckName(name string) error {
+	if !safeName.MatchString(name) || strings.Contains(name, "--") {
+		return fmt.Errorf("%q cannot be a name: %s", name, nameRule)
+	}
+	return nil
+}
+
+const nameRule = "use 1 to 48 of a-z, A-Z, 0-9, _ and -, with no - first and no --"
+
+func (v value) checkName(name string) {
+	if CheckName(name) != nil {
+		v.report(fmt.Sprintf("%q cannot be a name", name), nameRule)
+	}
+}
+
+// id reads the id of a sender or a chat.
+func (v value) id() string {
+	id := v.word()
+	switch {
+	case strings.Contains(id, "${"):
+		v.fail("cannot use a variable", "write the id itself: it is not a secret")
+	case strings.HasPrefix(id, "#"), strings.HasPrefix(id, "@"):
+		v.fail(fmt.Sprintf("is the name %q, not an id", id), "use the id, which /whoami shows")
+	case strings.ContainsFunc(id, func(r rune) bool { return r == ',' || unicode.IsSpace(r) || !unicode.IsPrint(r) }):
+		v.fail(fmt.Sprintf("is %q, which is not one id", id), "write several ids as a list: [one, two]")
+	default:
+		return id
+	}
+	return ""
+}
+
+func (v value) telegramID() string {
+	id := v.id()
+	if id != "" && !numericID.MatchString(id) {
+		v.fail(fmt.Sprintf("is %q, but a Telegram id is a number", id), "have them message the bot, which answers with their id")
+	}
+	return id
+}
+
+func (v value) mailAddress() string {
+	text := v.word()
+	if text == "" {
+		return ""
+	}
+	address, err := mail.ParseAddress(text)
+	if err != nil || strings.Contains(text, "${") || strings.HasPrefix(text, "*@") {
+		v.fail(fmt.Sprintf("is %q, which is not one mail address", text), "write it as ada@example.com, and several as a list")
+		return ""
+	}
+	return strings.ToLower(address.Address)
+}
+
+func (v value) listenAddress() Template {
+	address := v.template()
+	if _, _, err := net.SplitHostPort(string(address)); err != nil && address != "" && len(address.Variables()) == 0 {
+		v.fail(fmt.Sprintf("is %q", address), "write a host and a port, such as "+defaultListen)
+	}
+	return address
+}

@@ -1,0 +1,125 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Template is text that may refer to ${VAR} or ${VAR:-default}, with $$ for a
+// dollar sign. Only the service that needs the value resolves it.
+type Template string
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	bareVariable = regexp.MustCompile(`^[A-Z_]{2}`)
+)
+
+// piece is a run of literal text, or a variable with text as its default.
+type piece struct {
+	text       string
+	variable   string
+	hasDefault bool
+}
+
+// parse splits the template. Its error completes "the value has ...", and does
+// not quote the value.
+func (t Template) parse() ([]piece, error) {
+	var pieces []piece
+	for rest := string(t); ; {
+		literal, after, found := strings.Cut(rest, "$")
+		pieces = append(pieces, piece{text: literal})
+		switch {
+		case !found:
+			return pieces, nil
+		case strings.HasPrefix(after, "{"):
+			body, after, closed := strings.Cut(after[1:], "}")
+			name, fallback, hasDefault := strings.Cut(body, ":-")
+			if !closed || !variableName.MatchString(name) || strings.Contains(fallback, "${") {
+				return nil, errors.New("a malformed ${...}")
+			}
+			pieces = append(pieces, piece{text: strings.ReplaceAll(fallback, "$$", "$"), variable: name, hasDefault: hasDefault})
+			rest = after
+		case bareVariable.MatchString(after):
+			return nil, errors.New("a $NAME without braces")
+		default:
+			pieces = append(pieces, piece{text: "$"})
+			rest = strings.TrimPrefix(after, "$")
+		}
+	}
+}
+
+// Resolve fills in the variables. A default stands in for a variable that is
+// unset or empty; an unset one without a default is an error that names it.
+func (t Template) Resolve(lookup func(string) (string, bool)) (string, error) {
+	pieces, err := t.parse()
+	if err != nil {
+		return "", fmt.Errorf("the value has %w", err)
+	}
+	var text strings.Builder
+	for _, p := range pieces {
+		if p.variable != "" {
+			value, set := lookup(p.variable)
+			if !set && !p.hasDefault {
+				return "", fmt.Errorf("%s is not set: export it, or add it to the workspace's env_file", p.variable)
+			}
+			if value != "" {
+				p.text = value
+			}
+		}
+		text.WriteString(p.text)
+	}
+	return text.String(), nil
+}
+
+// Variables returns the names that the template refers to, sorted.
+func (t Template) Variables() []string { return variablesOf([]Template{t}) }
+
+func variablesOf(templates []Template) []string {
+	var names []string
+	for _, t := range templates {
+		pieces, _ := t.parse() // a malformed template refers to nothing
+		for _, p := range pieces {
+			if p.variable != "" {
+				names = append(names, p.variable)
+			}
+		}
+	}
+	return sortedSet(names)
+}
+
+func sortedSet(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// EnvVariables returns the names that `env` refers to, sorted.
+func (m *Manifest) EnvVariables() []string {
+	return variablesOf(slices.Collect(maps.Values(m.Env)))
+}
+
+// SecretVariables returns the names that connectors and triggers refer to,
+// sorted. After a reload it includes those of connectors that wait for a
+// restart, and of triggers since removed.
+func (m *Manifest) SecretVariables() []string {
+	var templates []Template
+	if c := m.Connectors.Telegram; c != nil {
+		templates = append(templates, c.Token, c.APIURL)
+	}
+	if c := m.Connectors.Slack; c != nil {
+		templates = append(templates, c.BotToken, c.AppToken, c.APIURL)
+	}
+	if c := m.Connectors.Email; c != nil {
+		templates = append(templates, c.Address, c.IMAP, c.SMTP, c.Username, c.Password, c.AuthservID)
+	}
+	if c := m.Connectors.HTTP; c != nil {
+		templates = slices.AppendSeq(append(templates, c.Listen), maps.Values(c.Tokens))
+	}
+	for _, trigger := range m.Triggers {
+		templates = append(templates, trigger.Secret)
+	}
+	return sortedSet(append(variablesOf(templates), m.otherSecrets...))
+}
