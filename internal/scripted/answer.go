@@ -1,0 +1,146 @@
+package scripted
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// statusOverloaded is the Messages API's own status for a model under too much load.
+const statusOverloaded = 529
+
+func writeAnswer(w http.ResponseWriter, model string, step Step) {
+	var blocks []string
+	if step.Say != "" {
+		blocks = append(blocks, textBlock(step.Say))
+	}
+	if step.Call != nil {
+		blocks = append(blocks, callBlock(step.Call.Tool, string(step.Call.Input)))
+	}
+	writeJSON(w, http.StatusOK, message(model, blocks, quote(stopReason(step)), OutputTokens))
+}
+
+// streamAnswer sends a step as server-sent events. It stops when the client leaves.
+func streamAnswer(ctx context.Context, w http.ResponseWriter, model string, step Step) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	flusher := http.NewResponseController(w)
+	send := func(event, fields string) {
+		fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", event, event, fields)
+	}
+	index := 0
+	sendPart := func(event, name, value string) {
+		send(event, fmt.Sprintf(`,"index":%d,%q:%s`, index, name, value))
+	}
+	endBlock := func() {
+		send("content_block_stop", fmt.Sprintf(`,"index":%d`, index))
+		index++
+	}
+
+	send("message_start", `,"message":`+message(model, nil, "null", 0))
+	if step.Say != "" {
+		sendPart("content_block_start", "content_block", textBlock(""))
+		pieces := []string{step.Say}
+		if step.Pace > 0 {
+			pieces = strings.SplitAfter(step.Say, " ")
+		}
+		for i, piece := range pieces {
+			if i > 0 && !pause(ctx, step.Pace) {
+				return
+			}
+			sendPart("content_block_delta", "delta", `{"type":"text_delta","text":`+quote(piece)+`}`)
+			if flusher.Flush() != nil {
+				return
+			}
+		}
+		if !hold(ctx, step.Until) {
+			return
+		}
+		endBlock()
+	}
+	if step.Call != nil {
+		sendPart("content_block_start", "content_block", callBlock(step.Call.Tool, "{}"))
+		sendPart("content_block_delta", "delta", `{"type":"input_json_delta","partial_json":`+quote(string(step.Call.Input))+`}`)
+		endBlock()
+	}
+	send("message_delta", fmt.Sprintf(`,"delta":{"stop_reason":%q,"stop_sequence":null},"usage":{"output_tokens":%d}`, stopReason(step), OutputTokens))
+	send("message_stop", "")
+}
+
+// message has a random id, because claude joins assistant messages that share one.
+func message(model string, blocks []string, stopReason string, outputTokens int) string {
+	return fmt.Sprintf(`{"id":"msg_%s","type":"message","role":"assistant","model":%s,"content":[%s],`+
+		`"stop_reason":%s,"stop_sequence":null,"usage":{"input_tokens":%d,"output_tokens":%d}}`,
+		rand.Text(), quote(model), strings.Join(blocks, ","), stopReason, InputTokens, outputTokens)
+}
+
+func textBlock(text string) string {
+	return `{"type":"text","text":` + quote(text) + `}`
+}
+
+func callBlock(tool, input string) string {
+	return fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%s,"input":%s}`, rand.Text(), quote(tool), input)
+}
+
+func stopReason(step Step) string {
+	if step.Call != nil {
+		return "tool_use"
+	}
+	return "end_turn"
+}
+
+func writeError(w http.ResponseWriter, status int, text string) {
+	kind := "api_error"
+	switch status {
+	case http.StatusBadRequest:
+		kind = "invalid_request_error"
+	case http.StatusUnauthorized:
+		kind = "authentication_error"
+	case http.StatusForbidden:
+		kind = "permission_error"
+	case http.StatusNotFound:
+		kind = "not_found_error"
+	case http.StatusTooManyRequests:
+		kind = "rate_limit_error"
+	case statusOverloaded:
+		kind = "overloaded_error"
+	}
+	text = cmp.Or(text, fmt.Sprintf("the script answers with status %d", status))
+	writeJSON(w, status, fmt.Sprintf(`{"type":"error","error":{"type":%q,"message":%s}}`, kind, quote(text)))
+}
+
+func writeJSON(w http.ResponseWriter, status int, document string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, document) // a client that has left needs no answer
+}
+
+// pause waits for d, and reports whether the client is still there.
+func pause(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// hold waits for until, if there is one, and reports whether the client is still there.
+func hold(ctx context.Context, until <-chan struct{}) bool {
+	if until == nil {
+		return true
+	}
+	select {
+	case <-until:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
