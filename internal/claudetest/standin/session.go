@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// session is a conversation and its transcript.
+type session struct {
+	id   string
+	cwd  string
+	path string
+}
+
+// entry is a line of a transcript.
+type entry struct {
+	Type      string  `json:"type"`
+	SessionID string  `json:"sessionId"`
+	Message   message `json:"message,omitzero"`
+	Padding   string  `json:"padding,omitempty"`
+}
+
+// openSession resumes a session or names a new one. Its errors are claude's,
+// to the letter, since callers look for them.
+func openSession(id, resume string) (*session, error) {
+	cwd, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	config := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(os.Getenv("HOME"), ".claude"))
+	projects := filepath.Join(config, "projects")
+	if resume != "" {
+		path := findTranscript(projects, resume)
+		if path == "" {
+			return nil, fmt.Errorf("No conversation found with session ID: %s", resume) //nolint:staticcheck // claude's text
+		}
+		return &session{id: strings.TrimSuffix(filepath.Base(path), ".jsonl"), cwd: cwd, path: path}, nil
+	}
+	id = cmp.Or(id, uuid.NewString())
+	path := filepath.Join(projects, projectName(cwd), id+".jsonl")
+	if _, err := os.Stat(path); err == nil {
+		return nil, fmt.Errorf("Session ID %s is already in use.", id) //nolint:staticcheck,revive // claude's text
+	}
+	return &session{id: id, cwd: cwd, path: path}, nil
+}
+
+// findTranscript returns the transcript that is not empty and has this path or id.
+func findTranscript(projects, resume string) string {
+	paths := []string{resume}
+	if !strings.HasSuffix(resume, ".jsonl") {
+		paths = nil
+		folders, _ := os.ReadDir(projects) // no folder, no transcript
+		for _, folder := range folders {
+			paths = append(paths, filepath.Join(projects, folder.Name(), resume+".jsonl"))
+		}
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+			return path
+		}
+	}
+	return ""
+}
+
+func projectName(cwd string) string {
+	const longest = 200
+	name := regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(cwd, "-")
+	if len(name) > longest {
+		return fmt.Sprintf("%s-%x", name[:longest], crc32.ChecksumIEEE([]byte(cwd)))
+	}
+	return name
+}
+
+func (s *session) append(e entry) error {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
+		return err
+	}
+	e.SessionID = s.id
+	return appendLine(s.path, e)
+}
+
+// messages returns what the user has said in the session, oldest first.
+func (s *session) messages() ([]string, error) {
+	transcript, err := os.ReadFile(s.path)
+	var texts []string
+	for line := range bytes.Lines(transcript) {
+		var e entry
+		if json.Unmarshal(line, &e) == nil && e.Type == "user" {
+			texts = append(texts, string(e.Message.Content))
+		}
+	}
+	return texts, err
+}
+
+// appendLine makes a single write, so that processes can share a file.
+func appendLine[T entry | journalEntry](path string, value T) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(value), file.Close())
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"sync"
+)
+
+// input is a line on stdin: a user's message or a control request.
+type input struct {
+	Type      string  `json:"type"`
+	UUID      string  `json:"uuid"`
+	Message   message `json:"message"`
+	RequestID string  `json:"request_id"`
+	Request   struct {
+		Subtype string `json:"subtype"`
+	} `json:"request"`
+}
+
+type message struct {
+	Role    string  `json:"role"`
+	Content content `json:"content"`
+}
+
+// content is a message's last text block, the only one the stand-in reads.
+type content string
+
+type block struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	var blocks []block
+	err := json.Unmarshal(data, &blocks)
+	for _, b := range blocks {
+		if b.Type == "text" {
+			*c = content(b.Text)
+		}
+	}
+	return err
+}
+
+func (c content) MarshalJSON() ([]byte, error) {
+	return json.Marshal([]block{{Type: "text", Text: string(c)}})
+}
+
+// line is anything that goes to stdout.
+type line interface{ line() }
+
+type initEvent struct {
+	Type      string `json:"type"`
+	Subtype   string `json:"subtype"`
+	SessionID string `json:"session_id"`
+	Cwd       string `json:"cwd"`
+	Model     string `json:"model"`
+	Version   string `json:"claude_code_version"`
+}
+
+type assistant struct {
+	Type      string  `json:"type"`
+	SessionID string  `json:"session_id"`
+	Message   message `json:"message"`
+}
+
+type result struct {
+	Type            string                `json:"type"`
+	Subtype         string                `json:"subtype"`
+	IsError         bool                  `json:"is_error"`
+	TerminalReason  string                `json:"terminal_reason,omitempty"`
+	SessionID       string                `json:"session_id"`
+	Result          string                `json:"result,omitempty"`
+	Errors          []string              `json:"errors,omitempty"`
+	NumTurns        int                   `json:"num_turns"`
+	TotalCostUSD    float64               `json:"total_cost_usd"`
+	ModelUsage      map[string]modelUsage `json:"model_usage_since_last_result,omitempty"`
+	UserMessageUUID string                `json:"user_message_uuid,omitempty"`
+}
+
+type modelUsage struct {
+	InputTokens  int     `json:"inputTokens"`
+	OutputTokens int     `json:"outputTokens"`
+	CostUSD      float64 `json:"costUSD"`
+}
+
+type controlResponse struct {
+	Type     string `json:"type"`
+	Response struct {
+		Subtype   string          `json:"subtype"`
+		RequestID string          `json:"request_id"`
+		Response  json.RawMessage `json:"response,omitempty"`
+		Error     string          `json:"error,omitempty"`
+	} `json:"response"`
+}
+
+func (initEvent) line()       {}
+func (assistant) line()       {}
+func (result) line()          {}
+func (controlResponse) line() {}
+
+// output keeps the lines of a turn and of control responses from mixing.
+type output struct{ mu sync.Mutex }
+
+func (o *output) send(l line) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err := json.NewEncoder(os.Stdout).Encode(l); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+}
