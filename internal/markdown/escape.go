@@ -2,55 +2,79 @@ package markdown
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 )
 
-// Escape returns Markdown that shows s literally, wherever in a paragraph, list
-// item or table cell it is put.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// Escape returns Markdown that shows s literally, in a paragraph, a list item
+// or a table cell.
 func Escape(s string) string {
 	lines := strings.Split(lineEnds.Replace(s), "\n")
 	for i, line := range lines {
-		lines[i] = escapeLine(line)
+		lines[i] = escapeLineStart(escapeInline(line, "<|"))
+		if end := len(lines[i]) - 1; end > 0 && (lines[i][end] == ' ' || lines[i][end] == '\t') {
+			lines[i] = lines[i][:end] + entity(lines[i][end]) // or it would be dropped
+		}
 	}
 	return strings.Join(lines, "\n")
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// unlink keeps an address from becoming a link, which would show its escapes.
+var unlink = strings.NewReplacer("://", `\://`, "www.", `www\.`)
 
-func escapeLine(line string) string {
+// escapeInline puts a backslash before whatever could be inline markup, and
+// before each of the characters in also.
+func escapeInline(s, also string) string {
 	var b strings.Builder
-	runes := []rune(line)
-	at := func(i int) rune {
-		if i < 0 || i >= len(runes) {
-			return ' '
-		}
-		return runes[i]
+	runes := []rune(s)
+	isWord := func(i int) bool {
+		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
 	}
-	digits := len(line) - len(strings.TrimLeft(line, "0123456789"))
 	for i, r := range runes {
 		switch {
-		case (r == ' ' || r == '\t') && (i == 0 || i == len(runes)-1):
-			fmt.Fprintf(&b, "&#%d;", r) // a bare space here would be dropped, or start code
-			continue
-		case r == '_' && isWord(at(i-1)) && isWord(at(i+1)):
-		case strings.ContainsRune("\\`*_~[]<>|#&", r),
-			i == 0 && strings.ContainsRune("-+=:", r),
-			i > 0 && i == digits && (r == '.' || r == ')'):
+		case r == '_' && isWord(i-1) && isWord(i+1):
+		case r == '&' && i+1 < len(runes) && runes[i+1] == ' ':
+		case strings.ContainsRune("\\`*_~[]&", r), strings.ContainsRune(also, r):
 			b.WriteByte('\\')
 		}
 		b.WriteRune(r)
 	}
-	return b.String()
+	if b.Len() == len(s) {
+		return s
+	}
+	return unlink.Replace(b.String())
 }
 
-func isWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+var listNumber = regexp.MustCompile(`^[0-9]{1,9}[.)](?:[ \t]|$)`)
+
+// escapeLineStart keeps a line from starting a block or losing its indentation.
+func escapeLineStart(line string) string {
+	switch {
+	case line == "":
+		return line
+	case strings.IndexByte(" \t|", line[0]) >= 0:
+		return entity(line[0]) + line[1:]
+	case strings.IndexByte("#>-+=:*_[`~", line[0]) >= 0:
+		return `\` + line
+	case listNumber.MatchString(line):
+		dot := strings.IndexAny(line, ".)")
+		return line[:dot] + `\` + line[dot:]
+	}
+	return line
+}
+
+func entity(c byte) string { return fmt.Sprintf("&#%d;", c) }
 
 // Code returns a fenced block that shows s exactly, whatever backticks it has.
 // It must start a line, and has no newline at its end.
-func Code(s string) string {
-	fence := backticks(s, 3)
-	return fence + "\n" + strings.TrimSuffix(s, "\n") + "\n" + fence
+func Code(s string) string { return fenced(strings.TrimSuffix(s, "\n"), "") }
+
+func fenced(code, lang string) string {
+	fence := backticks(code, 3)
+	return fence + lang + "\n" + code + "\n" + fence
 }
 
 // backticks returns a run of at least n backticks that is longer than any in s.

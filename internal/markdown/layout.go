@@ -1,0 +1,133 @@
+package markdown
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Plain renders source as readable text with no markup. A link's address
+// follows its label.
+func Plain(source string) string { return plainBlocks(parse(source)) }
+
+func plainBlocks(blocks []block) string {
+	return plainSpans(layout{}.flow(blocks))
+}
+
+func plainSpans(spans []span) string {
+	var b strings.Builder
+	label := 0 // where the current link's label starts
+	for i, s := range spans {
+		if i == 0 || spans[i-1].href != s.href {
+			label = b.Len()
+		}
+		b.WriteString(s.text)
+		if s.href != "" && (i+1 == len(spans) || spans[i+1].href != s.href) && !spellsOut(b.String()[label:], s.href) {
+			b.WriteString(" (" + s.href + ")")
+		}
+	}
+	return b.String()
+}
+
+// A layout draws lists, headings, tables and rules with text alone, for
+// channels that have no markup for them.
+type layout struct {
+	// styled says that the channel can show quotes and code blocks. Without
+	// it, quotes get a "> " and code keeps to its list item's margin.
+	styled bool
+}
+
+// flow turns blocks into a single run of spans.
+func (l layout) flow(blocks []block) []span {
+	var out []span
+	var prev block
+	for i, b := range blocks {
+		common := shared(prev, b)
+		if i > 0 {
+			out = append(out, l.separator(prev, b))
+		}
+		first, margin := l.margins(b.within, common)
+		spans := []span{{text: first}}
+		for _, s := range content(b) {
+			switch {
+			case !l.styled || !s.has(markPre):
+				s.text = strings.ReplaceAll(s.text, "\n", "\n"+margin)
+			case strings.TrimSpace(first) == "":
+				spans[0].text = ""
+			default:
+				spans[0].text = strings.TrimRight(first, " ") + "\n"
+			}
+			spans = append(spans, s)
+		}
+		out = append(out, restyle(spans, l.quoting(b.within))...)
+		prev = b
+	}
+	return out
+}
+
+func (l layout) separator(prev, b block) span {
+	common := shared(prev, b)
+	around := b.within[:common]
+	if b.follows(prev) {
+		return span{"\n", l.quoting(around)(style{})}
+	}
+	_, margin := l.margins(around, common)
+	return span{"\n" + strings.TrimRight(margin, " ") + "\n", l.quoting(around)(style{marks: markGap})}
+}
+
+// quoting returns the change of style that the containers call for. Nested
+// quotes are shown as one.
+func (l layout) quoting(within []*container) func(style) style {
+	quoted := l.styled && slices.ContainsFunc(within, func(c *container) bool { return c.list == nil })
+	return func(s style) style {
+		if quoted {
+			s.marks = markQuote + s.marks
+		}
+		return s
+	}
+}
+
+// margins returns what precedes a block's first line and its other lines, given
+// how many of its containers were begun by an earlier block.
+func (l layout) margins(within []*container, begun int) (first, rest string) {
+	bullets := [...]string{"• ", "◦ ", "▪ "}
+	depth := 0
+	for i, c := range within {
+		if c.list == nil {
+			if !l.styled {
+				first, rest = first+"> ", rest+"> "
+			}
+			continue
+		}
+		marker := bullets[depth%len(bullets)]
+		depth++
+		if c.list.ordered {
+			marker = strconv.Itoa(c.number) + ". " + c.task.box()
+		} else if c.task != noTask {
+			marker = c.task.box()
+		}
+		indent := strings.Repeat(" ", utf8.RuneCountInString(marker))
+		if i < begun {
+			marker = indent
+		}
+		first, rest = first+marker, rest+indent
+	}
+	return first, rest
+}
+
+func content(b block) []span {
+	switch b.kind {
+	case headingBlock:
+		return bold(b.spans)
+	case ruleBlock:
+		return []span{{text: "──────────"}}
+	case tableBlock:
+		if grid, ok := b.table.grid(); ok {
+			return []span{{grid, style{marks: markPre}}}
+		}
+		return join(b.table.records(), "\n\n")
+	default:
+		return b.spans
+	}
+}

@@ -1,0 +1,94 @@
+package markdown
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/text"
+)
+
+// maxHref leaves room for a link's label in the smallest message.
+const maxHref = 3000
+
+// linkedTo returns s as a link to dest, unless s is in a link already or dest
+// is not a web or mail address.
+func (s style) linkedTo(dest string) (_ style, ok bool) {
+	href := encodeHref(dest)
+	if s.has(markLink) || len(href) > maxHref {
+		return s, false
+	}
+	u, err := url.Parse(href)
+	if err != nil {
+		return s, false
+	}
+	web := (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	mail := u.Scheme == "mailto" && u.Opaque != ""
+	if !web && !mail {
+		return s, false
+	}
+	s.href = href
+	return s.with(markLink), true
+}
+
+// encodeHref percent-encodes the characters that would end a link in some markup.
+func encodeHref(dest string) string {
+	var b strings.Builder
+	for _, c := range []byte(dest) {
+		if c <= ' ' || strings.IndexByte("\x7f\"<>\\`|", c) >= 0 {
+			fmt.Fprintf(&b, "%%%02X", c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
+}
+
+// appendLink adds a link or an image. A destination that cannot be linked to is
+// shown after the label.
+func (r *reader) appendLink(spans []span, n ast.Node, dest string, s style) []span {
+	linked, ok := s.linkedTo(dest)
+	first := len(spans)
+	spans = r.appendInline(spans, n, linked)
+	label := textOf(oneLine(spans[first:]))
+	dest = strings.Join(strings.Fields(dest), " ")
+	switch {
+	case invisible(label):
+		return append(spans[:first], span{dest, linked})
+	case !ok && !s.has(markLink) && dest != "" && dest != label:
+		return append(spans, span{" (" + dest + ")", s})
+	}
+	return spans
+}
+
+func (r *reader) destination(v text.SingleLineValue) string {
+	if r.linkBudget -= len(v.Bytes(r.source)); r.linkBudget < 0 {
+		return ""
+	}
+	return v.Value(r.source)
+}
+
+// noteLinks fills r.linked.
+func (r *reader) noteLinks(parent ast.Node) {
+	note := func(dest text.SingleLineValue) {
+		if raw := dest.Str(r.source); len(raw) <= maxHref {
+			r.linked[raw] = true
+		}
+	}
+	for node := range parent.Children() {
+		switch n := node.(type) {
+		case *ast.Link:
+			note(n.Destination)
+		case *ast.Image:
+			note(n.Destination)
+		}
+		r.noteLinks(node)
+	}
+}
+
+// spellsOut reports whether a link's label already says where it leads.
+func spellsOut(label, href string) bool {
+	label = encodeHref(label)
+	return href == label || href == "http://"+label || href == "mailto:"+label
+}

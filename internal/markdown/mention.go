@@ -1,0 +1,53 @@
+package markdown
+
+import (
+	"regexp"
+	"strings"
+)
+
+// wordJoiner has no width, and breaks up a token that Slack would act on.
+const wordJoiner = "\u2060"
+
+var (
+	// broadcast matches a bare mention of everyone, or else a web address, which
+	// must be stepped over.
+	broadcast = regexp.MustCompile(`(?i)https?://[\w.-]+/[\w./~%@?&=#+-]*|(?:^|[^a-z0-9])(?:@(?:channel|here|everyone|group))+`)
+	// mentionToken leaves out the likes of <!DOCTYPE>, so that code can be copied.
+	mentionToken = regexp.MustCompile(`(?i)<(?:[@#]|!(?:channel|here|everyone|group|subteam))`)
+)
+
+// SlackText returns s as text that Slack shows literally and that pings nobody.
+func SlackText(s string) string { return escapeAngles.Replace(defuseBare(s)) }
+
+func defuseBare(s string) string {
+	if !strings.Contains(s, "@") {
+		return s
+	}
+	return broadcast.ReplaceAllStringFunc(s, func(match string) string {
+		if strings.Contains(match, "://") {
+			return match
+		}
+		return strings.ReplaceAll(match, "@", "@"+wordJoiner)
+	})
+}
+
+// defuseCode is for code, where an entity would be shown as it is written.
+func defuseCode(s string) string {
+	return mentionToken.ReplaceAllStringFunc(defuseBare(s), func(token string) string {
+		return "<" + wordJoiner + token[1:]
+	})
+}
+
+// defuse deals with every mention but the tokens outside code, which are
+// escaped when the spans are written.
+func defuse(spans []span) []span {
+	defused := make([]span, len(spans))
+	for i, s := range spans {
+		if s.has(markCode) {
+			defused[i] = span{defuseCode(s.text), s.style}
+		} else {
+			defused[i] = span{defuseBare(s.text), s.style}
+		}
+	}
+	return defused
+}

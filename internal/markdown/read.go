@@ -1,0 +1,185 @@
+package markdown
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	gfmast "github.com/yuin/goldmark/v2/extension/ast"
+)
+
+var language = regexp.MustCompile(`^[\w+#.-]{1,32}$`)
+
+// parse reads source into blocks. Source that is all markup, such as an empty
+// fence, is taken literally, so only blank source gives no blocks.
+func parse(source string) []block {
+	source = strings.ReplaceAll(strings.ToValidUTF8(lineEnds.Replace(source), "\uFFFD"), "\x00", "\uFFFD")
+	if invisible(source) {
+		return nil
+	}
+	r := reader{source: []byte(source), linkBudget: 64<<10 + 4*len(source), linked: make(map[string]bool)}
+	doc := gfm.Parse(r.source)
+	r.noteLinks(doc)
+	r.readBlocks(doc, nil)
+	if !slices.ContainsFunc(r.blocks, block.shows) {
+		return []block{{spans: []span{{text: strings.TrimSpace(source)}}}}
+	}
+	return r.blocks
+}
+
+func (b block) shows() bool {
+	if b.kind == tableBlock {
+		return slices.ContainsFunc(b.table.rows, func(r row) bool { return !invisible(textOf(slices.Concat(r...))) })
+	}
+	return b.kind == ruleBlock || !invisible(textOf(b.spans))
+}
+
+// A reader flattens goldmark's tree.
+type reader struct {
+	source []byte
+	blocks []block
+	linked map[string]bool // the destinations that some link uses
+	// linkBudget is the bytes of destinations still allowed. It keeps a long
+	// definition with many references from multiplying the output.
+	linkBudget int
+}
+
+func (r *reader) readBlocks(parent ast.Node, within []*container) {
+	add := func(b block) {
+		b.within = within
+		r.blocks = append(r.blocks, b)
+	}
+	for node := range parent.Children() {
+		switch n := node.(type) {
+		case *ast.Paragraph:
+			if spans := r.inline(n); len(spans) > 0 {
+				add(block{spans: spans})
+			}
+		case *ast.Heading:
+			if spans := oneLine(r.inline(n)); len(spans) > 0 {
+				add(block{kind: headingBlock, level: n.Level, spans: spans})
+			}
+		case *ast.CodeBlock:
+			if code := r.code(n); code.text != "" {
+				add(block{kind: codeBlock, spans: []span{code}})
+			}
+		case *ast.ThematicBreak:
+			add(block{kind: ruleBlock})
+		case *gfmast.Table:
+			add(block{kind: tableBlock, table: r.table(n)})
+		case *ast.LinkReferenceDefinition:
+			// One that nothing refers to is likely prose, such as "[note]: done".
+			if !r.linked[n.Destination.Str(r.source)] {
+				words := []string{"[" + n.Label.Value(r.source) + "]:", n.Destination.Value(r.source), n.Title.Value(r.source)}
+				add(block{spans: []span{{text: strings.TrimSpace(lineEnds.Replace(strings.Join(words, " ")))}}})
+			}
+		case *ast.Blockquote:
+			r.readBlocks(n, append(slices.Clip(within), &container{}))
+		case *ast.List:
+			r.readList(n, within)
+		}
+	}
+}
+
+func (r *reader) readList(n *ast.List, within []*container) {
+	l := &list{marker: n.Marker, ordered: n.IsOrdered(), tight: n.IsTight}
+	number := n.Start
+	for node := range n.Children() {
+		item := &container{list: l, number: number}
+		number++
+		switch status, _ := extension.TaskStatusOf(node); status {
+		case extension.TaskStatusActive:
+			item.task = openTask
+		case extension.TaskStatusCompleted:
+			item.task = doneTask
+		}
+
+		inside, first := append(slices.Clip(within), item), len(r.blocks)
+		if item.task != noTask && !node.FirstChild().HasChildren() {
+			r.blocks = append(r.blocks, block{within: inside}) // a box needs a paragraph to stand in
+		}
+		r.readBlocks(node, inside)
+		if len(r.blocks) == first {
+			r.blocks = append(r.blocks, block{within: inside}) // an empty item keeps its number
+		}
+	}
+}
+
+func (r *reader) code(n *ast.CodeBlock) span {
+	code := span{strings.TrimSuffix(n.Value.Str(r.source), "\n"), style{marks: markPre}}
+	if lang, _ := n.Language(r.source); language.MatchString(lang) {
+		code.lang = lang
+	}
+	return code
+}
+
+func (r *reader) table(n *gfmast.Table) table {
+	header := n.FirstChild()
+	t := table{rows: []row{r.row(header)}}
+	for cell := range header.Children() {
+		t.align = append(t.align, cell.(*gfmast.TableCell).Alignment)
+	}
+	if body := header.NextSibling(); body != nil {
+		for node := range body.Children() {
+			t.rows = append(t.rows, r.row(node))
+		}
+	}
+	return t
+}
+
+func (r *reader) row(n ast.Node) row {
+	var cells row
+	for cell := range n.Children() {
+		cells = append(cells, oneLine(r.inline(cell)))
+	}
+	// GFM drops what a row has beyond the header's width. The last cell keeps it.
+	if last := n.LastChild().(*gfmast.TableCell).Source(); len(last) > 0 {
+		rest, _, _ := bytes.Cut(r.source[last[0].Stop:], []byte("\n"))
+		if extra := bytes.Trim(rest, "| \t"); len(extra) > 0 {
+			cells[len(cells)-1] = merge(append(cells[len(cells)-1], span{text: " | " + string(extra)}))
+		}
+	}
+	return cells
+}
+
+func (r *reader) inline(parent ast.Node) []span {
+	return merge(r.appendInline(nil, parent, style{}))
+}
+
+func (r *reader) appendInline(spans []span, parent ast.Node, s style) []span {
+	for node := range parent.Children() {
+		switch n := node.(type) {
+		case *ast.Text:
+			spans = append(spans, span{lineEnds.Replace(n.Value.Value(r.source)), s})
+			if n.SoftLineBreak() || n.HardLineBreak() {
+				spans = append(spans, span{"\n", s})
+			}
+		case *ast.CodeSpan:
+			spans = append(spans, span{strings.ReplaceAll(n.Value.Value(r.source), "\n", " "), s.with(markCode)})
+		case *ast.Strong:
+			spans = r.appendInline(spans, n, s.with(markBold))
+		case *ast.Emphasis:
+			spans = r.appendInline(spans, n, s.with(markItalic))
+		case *gfmast.Strikethrough:
+			spans = r.appendInline(spans, n, s.with(markStrike))
+		case *ast.Link:
+			spans = r.appendLink(spans, n, r.destination(n.Destination), s)
+		case *ast.Image:
+			spans = r.appendLink(spans, n, r.destination(n.Destination), s)
+		case *ast.AutoLink:
+			linked, _ := s.linkedTo(n.Destination.Value(r.source))
+			spans = append(spans, span{n.Label.Value(r.source), linked})
+		}
+	}
+	return spans
+}
+
+func oneLine(spans []span) []span {
+	for i := range spans {
+		spans[i].text = strings.ReplaceAll(spans[i].text, "\n", " ")
+	}
+	return spans
+}
