@@ -28,7 +28,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -100,8 +99,7 @@ type process struct {
 
 func (p *process) serve(stdin io.Reader) error {
 	var turns sync.WaitGroup
-	ctx, interrupt := context.WithCancel(context.Background())
-	defer func() { turns.Wait(); interrupt() }()
+	interrupt := make(chan struct{})
 	previous := make(chan struct{})
 	close(previous)
 
@@ -116,22 +114,23 @@ func (p *process) serve(stdin io.Reader) error {
 		case "control_request":
 			p.out.send(p.control(in))
 			if in.Request.Subtype == "interrupt" {
-				interrupt()
-				ctx, interrupt = context.WithCancel(context.Background())
+				close(interrupt)
+				interrupt = make(chan struct{})
 			}
 		case "user":
-			ctx, after, done := ctx, previous, make(chan struct{})
+			interrupted, after, done := interrupt, previous, make(chan struct{})
 			previous = done
 			turns.Go(func() {
 				defer close(done)
 				<-after
-				if err := p.turn(ctx, in); err != nil {
+				if err := p.turn(interrupted, in); err != nil {
 					fmt.Fprintln(os.Stderr, err)
 					os.Exit(1)
 				}
 			})
 		}
 	}
+	turns.Wait()
 	return lines.Err()
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -22,6 +21,8 @@ const (
 	forever  = 24 * time.Hour
 )
 
+var errInterrupted = errors.New("interrupted")
+
 type journalEntry struct {
 	Event   string `json:"event"`
 	NS      int64  `json:"ns"`
@@ -32,7 +33,7 @@ type journalEntry struct {
 }
 
 // turn answers one message. An error ends the process.
-func (p *process) turn(ctx context.Context, in input) error {
+func (p *process) turn(interrupted <-chan struct{}, in input) error {
 	text, id := string(in.Message.Content), p.session.id
 	if err := errors.Join(p.journal("start", text), p.session.append(entry{Type: "user", Message: in.Message})); err != nil {
 		return err
@@ -40,9 +41,9 @@ func (p *process) turn(ctx context.Context, in input) error {
 	p.out.send(initEvent{Type: "system", Subtype: "init", SessionID: id, Cwd: p.session.cwd, Model: model, Version: version})
 
 	outcome := result{Type: "result", SessionID: id, NumTurns: 1, UserMessageUUID: in.UUID}
-	reply, err := p.obey(ctx, text)
+	reply, err := p.obey(interrupted, text)
 	switch {
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, errInterrupted):
 		outcome.Subtype, outcome.IsError, outcome.TerminalReason = "error_during_execution", true, "aborted_streaming"
 	case err != nil:
 		return err
@@ -67,7 +68,7 @@ func (p *process) turn(ctx context.Context, in input) error {
 }
 
 // obey does what the message's words ask for, and returns the reply.
-func (p *process) obey(ctx context.Context, text string) (string, error) {
+func (p *process) obey(interrupted <-chan struct{}, text string) (string, error) {
 	reply := "echo: " + text
 	for word := range strings.FieldsSeq(text) {
 		name, argument, _ := strings.Cut(word, ":")
@@ -75,11 +76,11 @@ func (p *process) obey(ctx context.Context, text string) (string, error) {
 		var err error
 		switch {
 		case name == "wait" && notNumber == nil:
-			err = work(ctx, time.Duration(number)*time.Millisecond)
+			err = work(interrupted, time.Duration(number)*time.Millisecond)
 		case name == "pad" && notNumber == nil:
 			err = p.session.append(entry{Type: "padding", Padding: noise(int(number))})
 		case word == "hang":
-			err = work(ctx, forever)
+			err = work(interrupted, forever)
 		case name == "orphan" && argument != "":
 			err = orphan(argument)
 		case name == "crash" && argument != "":
@@ -100,12 +101,12 @@ func (p *process) obey(ctx context.Context, text string) (string, error) {
 	return reply, nil
 }
 
-func work(ctx context.Context, d time.Duration) error {
+func work(interrupted <-chan struct{}, d time.Duration) error {
 	select {
 	case <-time.After(d):
 		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	case <-interrupted:
+		return errInterrupted
 	}
 }
 

@@ -1,0 +1,43 @@
+# Who may talk to which agent, and what that agent may do. How it behaves is in
+# Claude's own files: CLAUDE.md and .claude/skills/.
+name: notes
+
+# After changing a rule, run `openstation gates write`.
+roles:
+  clerk:
+    allow: [Skill, "Edit(./okf/**)"]
+
+agents:
+  notes:
+    role: clerk
+    allow: ["Bash(python3 tools/stats.py:*)"]
+
+# The agent's buttons have ids that start with "note:". A script answers them,
+# so a press costs no turn.
+bridge:
+  inbound:
+    - prefix: ["note:"]
+      run: [python3, tools/press.py]
+
+# `openstation dev` needs nothing more. For `openstation serve`, say who you
+# are and turn on a connector.
+#
+# people:
+#   ada: {telegram: 1001, slack: U0123, email: ada@example.com}
+#
+# connectors:
+#   telegram:
+#     token: "${TELEGRAM_BOT_TOKEN}"
+#   slack:
+#     bot_token: "${SLACK_BOT_TOKEN}"
+#     app_token: "${SLACK_APP_TOKEN}"
+#   email:
+#     address: notes@example.com
+#     imap: "imaps://mail.example.com"
+#     smtp: "smtps://mail.example.com"
+#     username: notes
+#     password: "${MAIL_PASSWORD}"
+#     authserv_id: mx.example.com
+#   http:
+#     listen: "127.0.0.1:8080"
+#     tokens: {ada: "${ADA_TOKEN}"}
