@@ -136,6 +136,11 @@ func decode[T any](node *yaml.Node, into *T, what string, keys ...string) error 
 		case value.Tag == "!!null":
 			return errorAt(key, "%s has no value", key.Value)
 		}
+		for _, entry := range value.Content {
+			if value.Kind == yaml.SequenceNode && entry.Tag == "!!null" {
+				return errorAt(entry, "an entry of %s is empty", key.Value)
+			}
+		}
 	}
 	if err := quotedPlaceholders(node); err != nil {
 		return err

@@ -114,8 +114,9 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request) (*body, turn, e
 	if _, err := raw.ReadFrom(http.MaxBytesReader(w, r.Body, maxRequestBytes)); err != nil {
 		return nil, turn{}, err
 	}
-	b := new(body)
-	if err := json.Unmarshal(raw.Bytes(), b); err != nil {
+	messages, rest := cutHistory(raw.Bytes())
+	b := &body{Messages: messages}
+	if err := json.Unmarshal(rest, b); err != nil {
 		return nil, turn{}, err
 	}
 	t, err := b.turn()

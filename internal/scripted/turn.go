@@ -15,7 +15,7 @@ type body struct {
 	Model    string            `json:"model"`
 	Stream   bool              `json:"stream"`
 	System   Blocks            `json:"system"`
-	Messages []json.RawMessage `json:"messages"`
+	Messages []json.RawMessage `json:"-"` // from cutHistory
 	Tools    []struct {
 		Name string `json:"name"`
 	} `json:"tools"`
@@ -62,24 +62,25 @@ func withoutReminders(result string) string {
 	return strings.TrimRight(output, "\n")
 }
 
-// workspace finds the working folder where claude tells it to the model: in
-// the system prompt or, for newer models, in the latest message that names it.
+// workspace finds the working folder where claude tells it to the model: in a
+// note of its own among the messages, or else in the system prompt.
 func (b *body) workspace() string {
 	const label = "Primary working directory: "
-	text := b.System.Text()
+	named := func(text string) string {
+		_, rest, _ := strings.Cut(text, label)
+		dir, _, _ := strings.Cut(rest, "\n")
+		return dir
+	}
 	for _, raw := range slices.Backward(b.Messages) {
 		var message Message
-		if bytes.Contains(raw, []byte(label)) && json.Unmarshal(raw, &message) == nil && message.Role != "assistant" {
-			told := slices.DeleteFunc(message.Content, func(block Block) bool {
-				return message.Role == "user" && !addedByClaude(block.Text)
-			}).Text()
-			if strings.Contains(told, label) {
-				text = told
-				break
+		if !bytes.Contains(raw, []byte(label)) || json.Unmarshal(raw, &message) != nil {
+			continue
+		}
+		for _, block := range message.Content {
+			if dir := named(block.Text); dir != "" && (message.Role == "system" || addedByClaude(block.Text)) {
+				return dir
 			}
 		}
 	}
-	_, rest, _ := strings.Cut(text, label)
-	dir, _, _ := strings.Cut(rest, "\n")
-	return dir
+	return named(b.System.Text())
 }

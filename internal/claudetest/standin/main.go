@@ -23,7 +23,8 @@
 //
 // It reads the flags --version, --session-id, --resume (an id or a path) and
 // --settings, and ignores the others. It answers the control requests
-// initialize, get_settings and interrupt.
+// initialize, get_settings and interrupt. Unlike claude, it runs a message whose
+// uuid it has seen before, so that the journal shows a double run.
 package main
 
 import (
@@ -52,9 +53,12 @@ func run(args []string) error {
 		return nil
 	}
 	out := new(output)
-	session, err := openSession(flagValue(args, "--session-id"), flagValue(args, "--resume"))
+	resume := flagValue(args, "--resume")
+	session, err := openSession(flagValue(args, "--session-id"), resume)
 	if err != nil {
-		out.send(result{Type: "result", Subtype: "error_during_execution", IsError: true, Errors: []string{err.Error()}})
+		if resume != "" {
+			out.send(result{Type: "result", Subtype: "error_during_execution", IsError: true, Errors: []string{err.Error()}})
+		}
 		return err
 	}
 	settings, err := readSettings(flagValue(args, "--settings"))

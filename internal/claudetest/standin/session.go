@@ -49,7 +49,7 @@ func openSession(id, resume string) (*session, error) {
 	id = cmp.Or(id, uuid.NewString())
 	path := filepath.Join(projects, projectName(cwd), id+".jsonl")
 	if _, err := os.Stat(path); err == nil {
-		return nil, fmt.Errorf("Session ID %s is already in use.", id) //nolint:staticcheck,revive // claude's text
+		return nil, fmt.Errorf("Error: Session ID %s is already in use.", id) //nolint:staticcheck,revive // claude's text
 	}
 	return &session{id: id, cwd: cwd, path: path}, nil
 }
