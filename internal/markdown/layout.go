@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,12 +101,12 @@ func (l layout) margins(within []*container, begun int) (first, rest string) {
 			}
 			continue
 		}
-		marker := bullets[depth%len(bullets)]
-		depth++
+		marker := c.task.box()
 		if c.list.ordered {
-			marker = strconv.Itoa(c.number) + ". " + c.task.box()
-		} else if c.task != noTask {
-			marker = c.task.box()
+			marker = strconv.Itoa(c.number) + ". " + marker
+		} else {
+			marker = cmp.Or(marker, bullets[depth%len(bullets)])
+			depth++
 		}
 		indent := strings.Repeat(" ", utf8.RuneCountInString(marker))
 		if i < begun {

@@ -46,17 +46,22 @@ func encodeHref(dest string) string {
 }
 
 // appendLink adds a link or an image. A destination that cannot be linked to is
-// shown after the label.
+// shown after the label, and one inside another's label is not shown.
 func (r *reader) appendLink(spans []span, n ast.Node, dest string, s style) []span {
+	if r.inLabel {
+		return r.appendInline(spans, n, s)
+	}
 	linked, ok := s.linkedTo(dest)
 	first := len(spans)
+	r.inLabel = true
 	spans = r.appendInline(spans, n, linked)
+	r.inLabel = false
 	label := textOf(oneLine(spans[first:]))
 	dest = strings.Join(strings.Fields(dest), " ")
 	switch {
 	case invisible(label):
 		return append(spans[:first], span{dest, linked})
-	case !ok && !s.has(markLink) && dest != "" && dest != label:
+	case !ok && dest != "" && dest != label:
 		return append(spans, span{" (" + dest + ")", s})
 	}
 	return spans

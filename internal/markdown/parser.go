@@ -31,7 +31,7 @@ var gfm = parser.New(
 	),
 	parser.WithInlineParsers(
 		util.Prioritized(parser.NewCodeSpanParser(), 100),
-		util.Prioritized(parser.NewLinkParser(), 200),
+		util.Prioritized[parser.InlineParser](rationed{parser.NewLinkParser(), parser.NewContextKey()}, 200),
 		util.Prioritized(parser.NewAutoLinkParser(), 300),
 		util.Prioritized(parser.NewEmphasisParser(), 500),
 	),
@@ -56,6 +56,30 @@ func (s shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (a
 		return nil, parser.NoChildren
 	}
 	return s.BlockParser.Open(parent, reader, pc)
+}
+
+// rationed is the link parser, whose work on each bracket grows with the lines
+// and the other brackets of its block. Once that work is out of proportion to
+// the block's size, which takes thousands of links, the brackets stay text.
+type rationed struct {
+	parser.InlineParser
+	calls parser.ContextKey // in the current block
+}
+
+func (r rationed) Parse(parent ast.Node, reader text.Reader, pc parser.Context) ast.Node {
+	const workPerByte = 256
+	calls, _ := pc.Get(r.calls).(int)
+	lines := parent.(ast.BlockNode).Source()
+	if size := lines[len(lines)-1].Stop - lines[0].Start; calls*(calls+len(lines)) > workPerByte*size {
+		return nil
+	}
+	pc.Set(r.calls, calls+1)
+	return r.InlineParser.Parse(parent, reader, pc)
+}
+
+func (r rationed) CloseBlock(parent ast.Node, reader text.Reader, pc parser.Context) {
+	pc.Set(r.calls, 0)
+	r.InlineParser.(parser.CloseBlocker).CloseBlock(parent, reader, pc)
 }
 
 // sparseTableGuard turns a paragraph into a code block if, as a table, it would

@@ -20,13 +20,17 @@ func parse(source string) []block {
 	if invisible(source) {
 		return nil
 	}
+	if blocks := read(source); slices.ContainsFunc(blocks, block.shows) {
+		return blocks
+	}
+	return []block{{spans: []span{{text: strings.TrimSpace(source)}}}}
+}
+
+func read(source string) []block {
 	r := reader{source: []byte(source), linkBudget: 64<<10 + 4*len(source), linked: make(map[string]bool)}
 	doc := gfm.Parse(r.source)
 	r.noteLinks(doc)
 	r.readBlocks(doc, nil)
-	if !slices.ContainsFunc(r.blocks, block.shows) {
-		return []block{{spans: []span{{text: strings.TrimSpace(source)}}}}
-	}
 	return r.blocks
 }
 
@@ -45,6 +49,7 @@ type reader struct {
 	// linkBudget is the bytes of destinations still allowed. It keeps a long
 	// definition with many references from multiplying the output.
 	linkBudget int
+	inLabel    bool // whether the current node is inside a link or image
 }
 
 func (r *reader) readBlocks(parent ast.Node, within []*container) {
@@ -63,7 +68,11 @@ func (r *reader) readBlocks(parent ast.Node, within []*container) {
 				add(block{kind: headingBlock, level: n.Level, spans: spans})
 			}
 		case *ast.CodeBlock:
-			if code := r.code(n); code.text != "" {
+			code, caption := r.code(n)
+			if caption != "" {
+				add(block{spans: []span{{text: caption}}})
+			}
+			if code.text != "" {
 				add(block{kind: codeBlock, spans: []span{code}})
 			}
 		case *ast.ThematicBreak:
@@ -108,12 +117,15 @@ func (r *reader) readList(n *ast.List, within []*container) {
 	}
 }
 
-func (r *reader) code(n *ast.CodeBlock) span {
-	code := span{strings.TrimSuffix(n.Value.Str(r.source), "\n"), style{marks: markPre}}
-	if lang, _ := n.Language(r.source); language.MatchString(lang) {
-		code.lang = lang
+// code returns a code block's text, and as a caption whatever its opening fence
+// says besides the language.
+func (r *reader) code(n *ast.CodeBlock) (code span, caption string) {
+	code = span{strings.TrimSuffix(n.Value.Str(r.source), "\n"), style{marks: markPre}}
+	info := strings.Fields(n.Info.Value(r.source))
+	if len(info) > 0 && language.MatchString(info[0]) {
+		code.lang, info = info[0], info[1:]
 	}
-	return code
+	return code, strings.Join(info, " ")
 }
 
 func (r *reader) table(n *gfmast.Table) table {

@@ -71,8 +71,8 @@ func (m *slackMessage) add(p slackPiece) bool {
 }
 
 func (m *slackMessage) flush(parts []Part) []Part {
-	if len(m.blocks) > 0 {
-		parts = append(parts, Part{Rich: m.rich.String(), Plain: slackFallback(plainBlocks(m.blocks))})
+	if plain := plainBlocks(m.blocks); !invisible(plain) {
+		parts = append(parts, Part{Rich: m.rich.String(), Plain: slackFallback(plain)})
 	}
 	*m = slackMessage{}
 	return parts

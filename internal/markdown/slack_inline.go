@@ -25,7 +25,7 @@ func readBack(source string) []span {
 	if !strings.ContainsAny(source, "\\`*_~[&@:\n") && !strings.Contains(source, "www.") {
 		return []span{{text: source}}
 	}
-	if blocks := parse(source); len(blocks) == 1 && blocks[0].kind == paragraphBlock && len(blocks[0].within) == 0 {
+	if blocks := read(source); len(blocks) == 1 && blocks[0].kind == paragraphBlock && len(blocks[0].within) == 0 {
 		return blocks[0].spans
 	}
 	return nil

@@ -60,3 +60,16 @@ func BenchmarkHostileMegabyte(b *testing.B) {
 		})
 	}
 }
+
+func TestHostileInputGivesValidPartsInProportion(t *testing.T) {
+	const size = 14 << 10
+	for name, source := range hostile(size) {
+		t.Run(name, func(t *testing.T) {
+			for _, parts := range [][]string{telegramShows(t, source), slackShows(t, source), {HTML(source)}} {
+				if n := len(strings.Join(parts, "")); n == 0 || n > 30*size {
+					t.Errorf("%d bytes became %d", len(source), n)
+				}
+			}
+		})
+	}
+}
