@@ -1,0 +1,97 @@
+package gate
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// escape puts a backslash before each of the special characters in text.
+func escape(text, special string) string {
+	var escaped strings.Builder
+	for _, c := range text {
+		if strings.ContainsRune(special, c) {
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteRune(c)
+	}
+	return escaped.String()
+}
+
+// literal returns the pattern of a file rule that matches path alone.
+func literal(path string) string { return escape(path, `\()[]*`) }
+
+// editRule returns the Edit rule for exactly this absolute path.
+func editRule(path string) string { return "Edit(/" + literal(path) + ")" }
+
+func editFolderRule(dir string) string { return "Edit(/" + literal(dir) + "/**)" }
+
+// fromSettingsFolder reports whether the rule's path has a single leading slash,
+// which Claude reads from the place of the settings file that holds it.
+func (r rule) fromSettingsFolder() bool {
+	return r.onFiles() && strings.HasPrefix(r.pattern, "/") && !strings.HasPrefix(r.pattern, "//")
+}
+
+// anchored ties such paths to the workspace's root, as in its own settings, so
+// that they mean the same wherever the snapshot is kept.
+func (rs rules) anchored(root string) rules {
+	anchored := make(rules, len(rs))
+	for i, r := range rs {
+		if anchored[i] = r; r.fromSettingsFolder() {
+			anchored[i] = newRule(r.effect, r.tool+"(/"+literal(root)+r.pattern+")", r.place)
+		}
+	}
+	return anchored
+}
+
+// covers reports whether an anchored deny rule matches the absolute path. Like
+// Claude it reads the pattern as a .gitignore line and ignores case: a folder
+// covers what is in it, and a single name matches at any depth.
+func (r rule) covers(root, path string) bool {
+	if r.whole() {
+		return true
+	}
+	base, pattern := root, r.pattern
+	if rest, ok := strings.CutPrefix(pattern, "//"); ok {
+		base, pattern = "/", rest
+	} else if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return true
+		}
+		base, pattern = realPath(home), rest
+	} else if pattern = filepath.Clean(pattern); !strings.Contains(strings.TrimSuffix(pattern, "/**"), "/") {
+		pattern = "**/" + pattern
+	}
+	glob := strings.ToLower(filepath.Join(escape(base, `\[]*?{}`), escape(pattern, "{}"), "**"))
+	matched, err := doublestar.Match(glob, strings.ToLower(path))
+	return matched || err != nil
+}
+
+// realPath resolves symlinks, or returns path if there is nothing there.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// relative returns path from root, and whether it is inside root. A path that is
+// not comes back as it was.
+func relative(root, path string) (string, bool) {
+	if rel, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(rel) {
+		return rel, true
+	}
+	return path, false
+}
+
+// parents returns the folders above dir, nearest first.
+func parents(dir string) []string {
+	var dirs []string
+	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
+		dirs = append(dirs, parent)
+	}
+	return dirs
+}

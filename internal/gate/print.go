@@ -1,0 +1,96 @@
+package gate
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Print writes the report for a person to read.
+func (r Report) Print(w io.Writer) {
+	fmt.Fprintf(w, "Workspace %s: the manifest and %s are valid.\n", r.Workspace, count(len(r.Agents), "gate"))
+	for _, agent := range r.Agents {
+		agent.print(w)
+	}
+
+	fmt.Fprintf(w, "\nEvery agent\n")
+	shared := table{{"never edits", strings.Join(r.Locked, ", ")}, {"never reads", "outside the workspace, but for its own attachments"}}
+	shared.add("also runs", r.Unprompted)
+	shared.print(w)
+
+	if len(r.Warnings) == 0 {
+		fmt.Fprintf(w, "\nNo warnings.\n")
+		return
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(w, "\n%s: warning: %s\n  fix: %s\n", printable(warning.Place()), printable(warning.Message), printable(warning.Fix))
+	}
+	fmt.Fprintf(w, "\n%s.\n", count(len(r.Warnings), "warning"))
+}
+
+func (a AgentReport) print(w io.Writer) {
+	fmt.Fprintf(w, "\nAgent %s", a.Name)
+	if a.Role != "" {
+		fmt.Fprintf(w, " (role %s)", printable(a.Role))
+	}
+	fmt.Fprintln(w)
+
+	otherwise := "is refused and logged"
+	if len(a.Approvers) > 0 {
+		otherwise = "is put to " + strings.Join(a.Approvers, " or ")
+	}
+	rows := table{{"answers", strings.Join(a.ReachedBy, "; ")}}
+	rows.add("may", a.May)
+	rows.add("must ask to", a.Asks)
+	rows.add("may not", a.MayNot)
+	append(rows, []string{"the rest", otherwise}).print(w)
+}
+
+// table is rows of a label and either one text or an entry's three.
+type table [][]string
+
+func (t *table) add(label string, entries []Entry) {
+	for _, e := range entries {
+		*t = append(*t, []string{label, e.Subject, e.Meaning, e.Source})
+		label = ""
+	}
+}
+
+// print aligns the columns. One long rule pushes along its own row only.
+func (t table) print(w io.Writer) {
+	const widest = 44
+	widths := [3]int{len("must ask to")}
+	for _, row := range t {
+		for i, cell := range row[:len(row)-1] {
+			if width := utf8.RuneCountInString(printable(cell)); width <= widest {
+				widths[i] = max(widths[i], width)
+			}
+		}
+	}
+	for _, row := range t {
+		last := len(row) - 1
+		for i, cell := range row[:last] {
+			fmt.Fprintf(w, "  %-*s", widths[i], printable(cell))
+		}
+		fmt.Fprintf(w, "  %s\n", printable(row[last]))
+	}
+}
+
+// printable quotes a text that could otherwise move the cursor, and so hide a
+// line of the review.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

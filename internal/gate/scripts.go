@@ -1,0 +1,163 @@
+package gate
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/openstation-dev/openstation/internal/manifest"
+)
+
+var (
+	shell = regexp.MustCompile(`^(ba|da|z|k|fi)?sh$`)
+	// launcher matches the programs that run whatever their arguments name.
+	launcher = regexp.MustCompile(`^((ba|da|z|k|fi)?sh|(python|pypy|ruby|perl|php|lua)[\d.]*|node(js)?|deno|bunx?|tsx|ts-node|npx|` +
+		`uvx?|pipx|poetry|pipenv|pdm|conda|bundle|go|java|dotnet|swift|julia|elixir|Rscript|pwsh|osascript|g?awk|` +
+		`env|exec|eval|command|source|\.|sudo|nice|nohup|time|timeout|xargs)$`)
+	scriptExtension = regexp.MustCompile(`\.(py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|lua|go|jar|java|jl|exs|R|ps1|awk|swift)$`)
+)
+
+// script is a file or folder of code that a command runs.
+type script struct {
+	command
+	path     string // absolute
+	isFolder bool
+}
+
+// scripts returns the code that the command runs: its program if that is given
+// by path, and what a launcher such as python3 is pointed at.
+func (w *workspace) scripts(c command) []script {
+	var scripts []script
+	add := func(word string) (isFile bool) {
+		s := script{command: c, path: w.path(filepath.Join(c.dir, word))}
+		if filepath.IsAbs(word) {
+			s.path = filepath.Clean(word)
+		}
+		if fixed, _, wild := strings.Cut(s.path, "*"); wild && strings.Contains(word, "*") {
+			s.path = filepath.Dir(fixed)
+			s.isFolder = true
+		} else if info, err := os.Stat(s.path); err == nil {
+			s.isFolder = info.IsDir()
+		}
+		scripts = append(scripts, s)
+		return !s.isFolder || strings.Contains(word, "*")
+	}
+
+	program := filepath.Base(c.argv[0])
+	launches := launcher.MatchString(program)
+	if _, inside := relative(w.root, w.path(c.argv[0])); isPath(c.argv[0]) && (inside || !launches) {
+		add(c.argv[0])
+	}
+	if recipe := recipeOf(program); recipe != "" {
+		add(recipe)
+	}
+	if !launches || inlineScript(c.argv) != "" {
+		return scripts
+	}
+	for i, word := range c.argv[1:] {
+		if c.argv[i] == "-m" {
+			word = w.moduleFile(c.dir, word)
+		}
+		if strings.HasPrefix(word, "-") {
+			_, word, _ = strings.Cut(word, "=")
+		}
+		if w.namesCode(c.dir, word) && add(word) {
+			break // the rest are the script's own arguments
+		}
+	}
+	return scripts
+}
+
+// isPath reports whether word is a path that needs no environment to be found.
+func isPath(word string) bool { return strings.Contains(word, "/") && !strings.ContainsAny(word, "$~") }
+
+// namesCode reports whether a launcher's argument is a script, there or not yet.
+func (w *workspace) namesCode(dir, word string) bool {
+	if word == "" || word == "*" || strings.ContainsAny(word, "$~@:;(") || launcher.MatchString(filepath.Base(word)) && filepath.IsAbs(word) {
+		return false
+	}
+	_, err := os.Stat(w.path(filepath.Join(dir, word)))
+	return err == nil || isPath(word) || scriptExtension.MatchString(word)
+}
+
+// moduleFile returns the workspace's file or package for `python -m module`, or "".
+func (w *workspace) moduleFile(dir, module string) string {
+	path := strings.ReplaceAll(module, ".", "/")
+	for _, candidate := range []string{path + ".py", path} {
+		if _, err := os.Stat(w.path(filepath.Join(dir, candidate))); err == nil {
+			return candidate
+		}
+	}
+	return ""
+}
+
+// recipeOf returns the file from which a task runner takes its commands, or "".
+func recipeOf(program string) string {
+	switch program {
+	case "make":
+		return "Makefile"
+	case "just":
+		return "justfile"
+	case "npm", "pnpm", "yarn":
+		return "package.json"
+	}
+	return ""
+}
+
+// lock is a file or folder that no agent may edit.
+type lock struct {
+	path     string // absolute
+	isFolder bool
+}
+
+func (l lock) rule() string {
+	if l.isFolder {
+		return editFolderRule(l.path)
+	}
+	return editRule(l.path)
+}
+
+// locksFor returns what keeps a script from being changed: its whole folder,
+// since it may import what is written beside it, unless that would lock the
+// workspace itself.
+func (w *workspace) locksFor(s script) []lock {
+	var locks []lock
+	for _, path := range slices.Compact([]string{s.path, realPath(s.path)}) {
+		folder := path
+		if !s.isFolder {
+			folder = filepath.Dir(path)
+		}
+		if _, holdsWorkspace := relative(folder, w.root); !holdsWorkspace {
+			locks = append(locks, lock{folder, true})
+		} else if !s.isFolder {
+			locks = append(locks, lock{path, false})
+		}
+	}
+	return locks
+}
+
+// locks returns everything through which an agent could widen what it may do.
+func (w *workspace) locks(extra rules) []lock {
+	locks := []lock{{w.path(manifest.FileName), false}, {w.path(claudeDir), true}, {w.path(mcpConfig), false}}
+	linked := slices.Clone(locks)
+	for _, s := range w.allSettings() {
+		linked = append(linked, lock{s.file, false})
+	}
+	for _, l := range linked {
+		if info, err := os.Lstat(l.path); err == nil && info.Mode()&os.ModeSymlink != 0 {
+			locks = append(locks, lock{realPath(l.path), l.isFolder})
+		}
+	}
+	for _, c := range w.commands(extra) {
+		for _, s := range w.scripts(c) {
+			for _, l := range w.locksFor(s) {
+				if !slices.Contains(locks, l) {
+					locks = append(locks, l)
+				}
+			}
+		}
+	}
+	return locks
+}

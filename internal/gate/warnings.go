@@ -1,0 +1,251 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/openstation-dev/openstation/internal/manifest"
+)
+
+func (w *workspace) warnings() manifest.Problems {
+	var warnings manifest.Problems
+	for agent := range w.m.Agents {
+		warnings = append(warnings, w.ruleWarnings(agent)...)
+	}
+	return slices.Concat(warnings, w.scriptWarnings(), w.settingsWarnings(), w.accessWarnings())
+}
+
+func (w *workspace) ruleWarnings(agent string) manifest.Problems {
+	var warnings manifest.Problems
+	rs := w.effective(agent)
+	for _, r := range slices.Concat(rs, w.skillGrants(rs)) {
+		if why, fix := w.ineffective(r); why != "" {
+			warnings = append(warnings, r.problem(r.text+" matches nothing: "+why, fix))
+			continue
+		}
+		if r.fromSettingsFolder() && r.file != w.shared.file && r.file != w.local.file {
+			warnings = append(warnings, r.problem(r.text+" starts at the workspace's root, not the file system's",
+				fmt.Sprintf("say which you mean: %[1]s(.%[2]s) or %[1]s(/%[2]s)", r.tool, r.pattern)))
+		}
+		if r.effect != allow || rs.overrule(r) {
+			continue
+		}
+		if why, fix := r.tooWide(); why != "" {
+			warnings = append(warnings, r.problem(r.text+" "+why, fix))
+		}
+		if folder, locked := w.lockedTarget(r); locked {
+			warnings = append(warnings, r.problem(r.text+" matches nothing: no agent may edit "+folder,
+				"keep what agents write apart from scripts and settings"))
+		}
+	}
+	return warnings
+}
+
+// ineffective says why a well-formed rule can never match, and how to fix that.
+// why is "" for a rule that can.
+func (w *workspace) ineffective(r rule) (why, fix string) {
+	if why, fix := r.malformed(); why != "" { // a skill's: any other has failed Check
+		return "it " + why, fix
+	}
+	switch {
+	case r.isMCP():
+		return w.unknownServer(r)
+	case !slices.ContainsFunc(knownTools(), r.names):
+		if tool, ok := manifest.Nearest(r.tool, knownTools()); ok {
+			return "there is no such tool", "did you mean " + tool + "?"
+		} else if r.effect == allow {
+			return "agents have no tool of that name", "remove it"
+		}
+	case r.whole():
+	case r.tool == "Write", r.tool == "NotebookEdit":
+		return "Claude checks every write against Edit rules", "write Edit(" + r.pattern + ")"
+	case r.tool == "Glob", r.tool == "Grep":
+		return "Claude checks every read against Read rules", "write Read(" + r.pattern + ")"
+	case r.onFiles() && braces.MatchString(r.pattern):
+		return "paths have no {a,b} choices", "write a rule for each"
+	case r.tool == "Bash" && strings.Contains(strings.TrimSuffix(r.pattern, ":*"), ":* "):
+		return ":* works only at the end", "use * alone in the middle of a command"
+	}
+	return "", ""
+}
+
+var (
+	braces        = regexp.MustCompile(`\{.*,.*\}`)
+	notInToolName = regexp.MustCompile(`[^\w-]`)
+)
+
+func (w *workspace) unknownServer(r rule) (why, fix string) {
+	name, _, _ := strings.Cut(strings.TrimPrefix(r.tool, "mcp__"), "__")
+	var names []string
+	for _, s := range w.servers {
+		names = append(names, notInToolName.ReplaceAllString(s.name, "_"))
+	}
+	if slices.Contains(names, name) || strings.Contains(name, "*") {
+		return "", ""
+	}
+	why = mcpConfig + " has no server " + name
+	if nearest, ok := manifest.Nearest(name, names); ok {
+		return why, "did you mean " + nearest + "?"
+	}
+	return why, "declare it there, unless a plugin or a tool surface provides it"
+}
+
+// lockedTarget reports whether all that an Edit grant covers is locked.
+func (w *workspace) lockedTarget(r rule) (name string, locked bool) {
+	if r.tool != "Edit" || !strings.HasPrefix(r.pattern, "./") {
+		return "", false
+	}
+	for _, l := range w.locks(nil) {
+		if _, inside := relative(l.path, w.path(r.pattern)); inside {
+			return w.display(l.path), true
+		}
+	}
+	return "", false
+}
+
+var (
+	// runsAnything matches programs with an argument or a subcommand that runs other programs.
+	runsAnything = regexp.MustCompile(`^(git|find|sed|make|just|npm|pnpm|yarn|pip[\d.]*|cargo|docker|podman|kubectl|ssh|tar|rsync|watch|sqlite3)$`)
+	changesFiles = regexp.MustCompile(`^(rm|rmdir|mv|cp|dd|ln|tee|chmod|chown|shred|truncate)$`)
+	reachesOut   = regexp.MustCompile(`^(curl|wget|nc|scp)$`)
+	// runVerb matches the words after a program that still leave open what it runs.
+	runVerb = regexp.MustCompile(`^(-.*|run|exec|x|dlx|eval|install|[\d.]+[smh]?)$`)
+)
+
+// tooWide says how a grant gives more than it seems to, and how to narrow it.
+// why is "" for a narrow grant.
+func (r rule) tooWide() (why, fix string) {
+	const oneScript = "grant one script or command line, such as Bash(python3 tools/stats.py:*)"
+	everywhere := r.whole() || slices.Contains([]string{"**", "./**", "/**", "//**", "~/**", "**/*", "./**/*"}, r.pattern)
+	switch {
+	case r.tool == "Bash" && r.whole():
+		return "lets the agent run any command, with all of the executor's rights and secrets", oneScript
+	case r.tool == "Bash":
+		return r.commandTooWide(oneScript)
+	case (r.tool == "Edit" || r.tool == "Write") && everywhere:
+		return "lets the agent change almost any file, its own CLAUDE.md included", "name a folder, such as Edit(./okf/**)"
+	case r.tool == "WebFetch" && (r.whole() || r.pattern == "domain:*"):
+		return "lets the agent send what it has read to any site", "name the site, such as WebFetch(domain:example.com)"
+	case r.names("Task") && !r.whole():
+		return "does not keep the agent to that subagent: Claude starts any with no grant", "deny the others by name, such as " + r.tool + "(general-purpose)"
+	}
+	return "", ""
+}
+
+func (r rule) commandTooWide(oneScript string) (why, fix string) {
+	line, open := r.command()
+	if trimmed, wild := strings.CutSuffix(line, "*"); wild && !endsInEscape(trimmed) {
+		line, open = trimmed, true
+	}
+	words := strings.Fields(line)
+	if len(words) == 0 || strings.Contains(words[0], "*") {
+		return "lets the agent choose the program", oneScript
+	}
+	program := filepath.Base(words[0])
+	if program == "env" && len(words) == 1 && !open || program == "printenv" {
+		return "shows the agent every secret in its environment", "remove it"
+	}
+	// Only what comes before the first wildcard binds the agent.
+	if i := slices.IndexFunc(words, func(word string) bool { return word == "*" }); i >= 0 {
+		words, open = words[:i], true
+	}
+	if !open || slices.ContainsFunc(words[1:], func(word string) bool { return !runVerb.MatchString(word) && !launcher.MatchString(word) }) {
+		return "", ""
+	}
+	switch {
+	case launcher.MatchString(program), runsAnything.MatchString(program):
+		return "lets the agent run any code through " + program, oneScript
+	case changesFiles.MatchString(program):
+		return "lets the agent destroy or replace files of its choosing", "grant a script that does the one job, or Edit on one folder"
+	case reachesOut.MatchString(program):
+		return "lets the agent send what it has read to any host", "grant a script that calls the one service"
+	}
+	return "", ""
+}
+
+func (w *workspace) scriptWarnings() manifest.Problems {
+	var warnings manifest.Problems
+	for _, c := range w.commands(nil) {
+		for _, s := range w.scripts(c) {
+			name, inside := relative(w.root, s.path)
+			switch _, err := os.Stat(s.path); {
+			case !inside:
+			case err != nil:
+				warnings = append(warnings, c.problem(fmt.Sprintf("%s runs %s, which does not exist", c.neededBy, name), "create it, or correct the path"))
+			case name == ".":
+				warnings = append(warnings, c.problem(c.neededBy+" runs code from the workspace's root, which cannot be locked",
+					"move the code into a folder such as tools/, which no agent may then edit"))
+			case filepath.Dir(name) == "." && !s.isFolder:
+				warnings = append(warnings, c.problem(
+					name+" is in the workspace's root, so only the file is locked: it may still load one that an agent writes beside it",
+					"move it into a folder such as tools/, which no agent may then edit"))
+			}
+		}
+	}
+	return warnings
+}
+
+func (w *workspace) settingsWarnings() manifest.Problems {
+	var warnings manifest.Problems
+	warn := func(at place, message, fix string) { warnings = append(warnings, at.problem(message, fix)) }
+	for _, s := range w.allSettings() {
+		if mode := s.permissions().get("defaultMode"); mode.exists() && mode.text != "default" && mode.text != "dontAsk" {
+			warn(mode.place, "defaultMode "+mode.text+" has no effect: only rules grant", "remove it, and grant what the agent needs")
+		}
+		if sandbox := s.root.get("sandbox"); sandbox.get("enabled").isTrue() && string(sandbox.get("autoAllowBashIfSandboxed").raw) != "false" {
+			warn(sandbox.place, "with the sandbox on, Claude runs commands in it with no grant", `add "autoAllowBashIfSandboxed": false`)
+		}
+		if plugins := s.root.get("enabledPlugins"); slices.ContainsFunc(plugins.children, node.isTrue) {
+			warn(plugins.place, "plugins bring hooks, skills and servers that this review cannot see", "read them yourself, or copy what you need into the workspace")
+		}
+	}
+	if grants := w.local.rules.with(allow); len(grants) > 0 {
+		warn(grants[0].place, "these grants reach every agent, and Claude adds to them whenever you answer \"don't ask again\" in this folder",
+			"move those you mean into the manifest, and remove the rest")
+	}
+	for _, d := range w.subagents {
+		if mode := d.get("permissionMode"); mode == "acceptEdits" || mode == "auto" || mode == "bypassPermissions" {
+			warn(d.place("permissionMode"), "permissionMode "+mode+" asks Claude to let this subagent act with no grant", "remove it, and grant what the subagent needs")
+		}
+	}
+	if problems, ok := errors.AsType[manifest.Problems](w.serversErr); ok {
+		warnings = append(warnings, problems...)
+	} else if w.serversErr != nil {
+		warn(place{file: w.path(mcpConfig)}, "cannot read it: "+w.serversErr.Error(), "make it a file that this user can read")
+	}
+	for _, path := range w.orphans() {
+		warn(place{file: w.path(path)}, "this gate was generated for an agent that is no longer in the manifest", "delete the file")
+	}
+	return warnings
+}
+
+func (w *workspace) accessWarnings() manifest.Problems {
+	var warnings manifest.Problems
+	if email := w.m.Connectors.Email; email != nil && email.TrustUnauthenticated {
+		warnings = append(warnings, w.m.Problem("trust_unauthenticated lets anyone who forges a From header act as a listed person",
+			"remove it, and set `authserv_id`", "connectors", manifest.ConnectorEmail, "trust_unauthenticated"))
+	}
+	for i, route := range w.m.Routes {
+		if !route.Anyone {
+			continue
+		}
+		rs := w.effective(route.Agent)
+		acting := slices.Concat(rs, w.skillGrants(rs)).where(func(r rule) bool {
+			why, _ := w.ineffective(r)
+			passive := slices.ContainsFunc([]string{"Read", "Glob", "Grep", "Skill", "Task"}, r.names)
+			return r.effect == allow && !passive && (why == "" || r.isMCP()) && !rs.overrule(r)
+		})
+		if len(acting) > 0 {
+			warnings = append(warnings, w.m.Problem(
+				fmt.Sprintf("anyone can reach agent %s, which has side effects: %s", route.Agent, strings.Join(acting.texts(), ", ")),
+				"send unlisted senders to an agent that only reads, or list them under `people`", "routes", strconv.Itoa(i), "anyone"))
+		}
+	}
+	return warnings
+}
