@@ -161,3 +161,13 @@ func TestClaudeGetsTheRightRuleAfterAnUnfinishedTurn(t *testing.T) {
 	c.interrupt()
 	equal(t, c.ask("next").Result, "echo: next")
 }
+
+// Claude lays a request out differently for a model that takes no system messages.
+func TestClaudeFollowsAScriptWithAnOlderModel(t *testing.T) {
+	dir := claudetest.Workspace(t, map[string]string{"fact.txt": "a fact\n"})
+	model := claudetest.Model(t, scripted.Always(scripted.Bash("cat fact.txt"), scripted.Say(scripted.Text+scripted.Workspace+": "+scripted.Result)))
+	c := startClaude(t, model, dir, "--model", "claude-haiku-4-5")
+	for _, text := range []string{"first ", "second "} {
+		equal(t, c.ask(text).Result, text+dir+": a fact")
+	}
+}

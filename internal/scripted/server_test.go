@@ -105,7 +105,7 @@ func TestUntilHoldsTheAnswerAfterItsWords(t *testing.T) {
 	release := make(chan struct{})
 	model := claudetest.Model(t, scripted.Always(scripted.Step{Say: "one two", Pace: 1, Until: release}))
 	open := func() *bufio.Scanner {
-		response, err := http.Post(model.URL+"/v1/messages", "", strings.NewReader(`{"stream":true,"messages":[]}`)) //nolint:bodyclose // in Cleanup
+		response, err := http.Post(model.URL+"/v1/messages", "", strings.NewReader(`{"stream":true,"messages":[]}`))
 		check(t, err)
 		t.Cleanup(func() { _ = response.Body.Close() })
 		return bufio.NewScanner(response.Body)
