@@ -387,7 +387,8 @@ func (x *Hook) GetBody() string {
 type Assignment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Turn  *Turn                  `protobuf:"bytes,1,opt,name=turn,proto3" json:"turn,omitempty"`
-	// Whether to run the inbound stage that matches the text in place of claude.
+	// Whether the inbound stages that match the text come first. The turnrunner
+	// then makes two calls: one for the stages, and one for the turn if they pass.
 	Stage         bool `protobuf:"varint,2,opt,name=stage,proto3" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -437,6 +438,51 @@ func (x *Assignment) GetStage() bool {
 	return false
 }
 
+// A Stop ends a turn, wherever it waits or runs.
+type Stop struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Turn          string                 `protobuf:"bytes,1,opt,name=turn,proto3" json:"turn,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stop) Reset() {
+	*x = Stop{}
+	mi := &file_openstation_v1_call_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stop) ProtoMessage() {}
+
+func (x *Stop) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_call_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stop.ProtoReflect.Descriptor instead.
+func (*Stop) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_call_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Stop) GetTurn() string {
+	if x != nil {
+		return x.Turn
+	}
+	return ""
+}
+
 // A Verdict is an approver's answer to an Approval.
 type Verdict struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -450,7 +496,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_openstation_v1_call_proto_msgTypes[6]
+	mi := &file_openstation_v1_call_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +508,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_call_proto_msgTypes[6]
+	mi := &file_openstation_v1_call_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +521,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_call_proto_rawDescGZIP(), []int{6}
+	return file_openstation_v1_call_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Verdict) GetApproval() string {
@@ -506,6 +552,51 @@ func (x *Verdict) GetDecision() Decision {
 	return Decision_DECISION_UNSPECIFIED
 }
 
+// A Ruling tells the sender of a Verdict whether it counted.
+type Ruling struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Counted       bool                   `protobuf:"varint,1,opt,name=counted,proto3" json:"counted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ruling) Reset() {
+	*x = Ruling{}
+	mi := &file_openstation_v1_call_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ruling) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ruling) ProtoMessage() {}
+
+func (x *Ruling) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_call_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
+func (*Ruling) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_call_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Ruling) GetCounted() bool {
+	if x != nil {
+		return x.Counted
+	}
+	return false
+}
+
 // Presence is what a live service says of itself.
 type Presence struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -515,7 +606,8 @@ type Presence struct {
 	// Why the service cannot work at present; empty when it is ready.
 	Problem string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
 	// Whether it is a connector that waits for the active one's lease.
-	Standby       bool      `protobuf:"varint,5,opt,name=standby,proto3" json:"standby,omitempty"`
+	Standby bool `protobuf:"varint,5,opt,name=standby,proto3" json:"standby,omitempty"`
+	// Executors only.
 	Capacity      *Capacity `protobuf:"bytes,6,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -523,7 +615,7 @@ type Presence struct {
 
 func (x *Presence) Reset() {
 	*x = Presence{}
-	mi := &file_openstation_v1_call_proto_msgTypes[7]
+	mi := &file_openstation_v1_call_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +627,7 @@ func (x *Presence) String() string {
 func (*Presence) ProtoMessage() {}
 
 func (x *Presence) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_call_proto_msgTypes[7]
+	mi := &file_openstation_v1_call_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +640,7 @@ func (x *Presence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Presence.ProtoReflect.Descriptor instead.
 func (*Presence) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_call_proto_rawDescGZIP(), []int{7}
+	return file_openstation_v1_call_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Presence) GetService() string {
@@ -611,7 +703,7 @@ type Capacity struct {
 
 func (x *Capacity) Reset() {
 	*x = Capacity{}
-	mi := &file_openstation_v1_call_proto_msgTypes[8]
+	mi := &file_openstation_v1_call_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +715,7 @@ func (x *Capacity) String() string {
 func (*Capacity) ProtoMessage() {}
 
 func (x *Capacity) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_call_proto_msgTypes[8]
+	mi := &file_openstation_v1_call_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +728,7 @@ func (x *Capacity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Capacity.ProtoReflect.Descriptor instead.
 func (*Capacity) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_call_proto_rawDescGZIP(), []int{8}
+	return file_openstation_v1_call_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Capacity) GetInstance() string {
@@ -712,12 +804,16 @@ const file_openstation_v1_call_proto_rawDesc = "" +
 	"\n" +
 	"Assignment\x12(\n" +
 	"\x04turn\x18\x01 \x01(\v2\x14.openstation.v1.TurnR\x04turn\x12\x14\n" +
-	"\x05stage\x18\x02 \x01(\bR\x05stage\"\x97\x01\n" +
+	"\x05stage\x18\x02 \x01(\bR\x05stage\"\x1a\n" +
+	"\x04Stop\x12\x12\n" +
+	"\x04turn\x18\x01 \x01(\tR\x04turn\"\x97\x01\n" +
 	"\aVerdict\x12\x1a\n" +
 	"\bapproval\x18\x01 \x01(\tR\bapproval\x12\"\n" +
 	"\fconversation\x18\x02 \x01(\tR\fconversation\x12\x16\n" +
 	"\x06person\x18\x03 \x01(\tR\x06person\x124\n" +
-	"\bdecision\x18\x04 \x01(\x0e2\x18.openstation.v1.DecisionR\bdecision\"\xc4\x01\n" +
+	"\bdecision\x18\x04 \x01(\x0e2\x18.openstation.v1.DecisionR\bdecision\"\"\n" +
+	"\x06Ruling\x12\x18\n" +
+	"\acounted\x18\x01 \x01(\bR\acounted\"\xc4\x01\n" +
 	"\bPresence\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
@@ -752,7 +848,7 @@ func file_openstation_v1_call_proto_rawDescGZIP() []byte {
 }
 
 var file_openstation_v1_call_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_openstation_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_openstation_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_openstation_v1_call_proto_goTypes = []any{
 	(Decision)(0),      // 0: openstation.v1.Decision
 	(*Frame)(nil),      // 1: openstation.v1.Frame
@@ -761,19 +857,21 @@ var file_openstation_v1_call_proto_goTypes = []any{
 	(*Delivery)(nil),   // 4: openstation.v1.Delivery
 	(*Hook)(nil),       // 5: openstation.v1.Hook
 	(*Assignment)(nil), // 6: openstation.v1.Assignment
-	(*Verdict)(nil),    // 7: openstation.v1.Verdict
-	(*Presence)(nil),   // 8: openstation.v1.Presence
-	(*Capacity)(nil),   // 9: openstation.v1.Capacity
-	(*Progress)(nil),   // 10: openstation.v1.Progress
-	(*Outcome)(nil),    // 11: openstation.v1.Outcome
-	(*Turn)(nil),       // 12: openstation.v1.Turn
+	(*Stop)(nil),       // 7: openstation.v1.Stop
+	(*Verdict)(nil),    // 8: openstation.v1.Verdict
+	(*Ruling)(nil),     // 9: openstation.v1.Ruling
+	(*Presence)(nil),   // 10: openstation.v1.Presence
+	(*Capacity)(nil),   // 11: openstation.v1.Capacity
+	(*Progress)(nil),   // 12: openstation.v1.Progress
+	(*Outcome)(nil),    // 13: openstation.v1.Outcome
+	(*Turn)(nil),       // 14: openstation.v1.Turn
 }
 var file_openstation_v1_call_proto_depIdxs = []int32{
-	10, // 0: openstation.v1.Frame.progress:type_name -> openstation.v1.Progress
-	11, // 1: openstation.v1.Delivery.outcome:type_name -> openstation.v1.Outcome
-	12, // 2: openstation.v1.Assignment.turn:type_name -> openstation.v1.Turn
+	12, // 0: openstation.v1.Frame.progress:type_name -> openstation.v1.Progress
+	13, // 1: openstation.v1.Delivery.outcome:type_name -> openstation.v1.Outcome
+	14, // 2: openstation.v1.Assignment.turn:type_name -> openstation.v1.Turn
 	0,  // 3: openstation.v1.Verdict.decision:type_name -> openstation.v1.Decision
-	9,  // 4: openstation.v1.Presence.capacity:type_name -> openstation.v1.Capacity
+	11, // 4: openstation.v1.Presence.capacity:type_name -> openstation.v1.Capacity
 	5,  // [5:5] is the sub-list for method output_type
 	5,  // [5:5] is the sub-list for method input_type
 	5,  // [5:5] is the sub-list for extension type_name
@@ -798,7 +896,7 @@ func file_openstation_v1_call_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_openstation_v1_call_proto_rawDesc), len(file_openstation_v1_call_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -185,7 +185,13 @@ type Envelope struct {
 	// Operator only: the agent to talk to.
 	Agent string `protobuf:"bytes,13,opt,name=agent,proto3" json:"agent,omitempty"`
 	// Operator only: run on an executor that has this set of tool surfaces.
-	Toolset       string `protobuf:"bytes,14,opt,name=toolset,proto3" json:"toolset,omitempty"`
+	Toolset string `protobuf:"bytes,14,opt,name=toolset,proto3" json:"toolset,omitempty"`
+	// Whether a sender who is not admitted must get no answer at all.
+	Discreet bool `protobuf:"varint,15,opt,name=discreet,proto3" json:"discreet,omitempty"`
+	// What starts a command besides "/", where the channel keeps that for itself.
+	CommandMark string `protobuf:"bytes,16,opt,name=command_mark,json=commandMark,proto3" json:"command_mark,omitempty"`
+	// Whether the conversation ends with this turn, so that its session expires.
+	OneOff        bool `protobuf:"varint,17,opt,name=one_off,json=oneOff,proto3" json:"one_off,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -318,6 +324,27 @@ func (x *Envelope) GetToolset() string {
 	return ""
 }
 
+func (x *Envelope) GetDiscreet() bool {
+	if x != nil {
+		return x.Discreet
+	}
+	return false
+}
+
+func (x *Envelope) GetCommandMark() string {
+	if x != nil {
+		return x.CommandMark
+	}
+	return ""
+}
+
+func (x *Envelope) GetOneOff() bool {
+	if x != nil {
+		return x.OneOff
+	}
+	return false
+}
+
 // A Sender is the author of a message, as the channel knows them.
 type Sender struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -433,7 +460,10 @@ type Job struct {
 	//
 	//	*Job_Schedule
 	//	*Job_Trigger
-	Name          isJob_Name `protobuf_oneof:"name"`
+	Name isJob_Name `protobuf_oneof:"name"`
+	// The operator's words that go before the text, when the text is a
+	// webhook's body.
+	Preamble      string `protobuf:"bytes,3,opt,name=preamble,proto3" json:"preamble,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -489,6 +519,13 @@ func (x *Job) GetTrigger() string {
 		if x, ok := x.Name.(*Job_Trigger); ok {
 			return x.Trigger
 		}
+	}
+	return ""
+}
+
+func (x *Job) GetPreamble() string {
+	if x != nil {
+		return x.Preamble
 	}
 	return ""
 }
@@ -1061,7 +1098,7 @@ var File_openstation_v1_turn_proto protoreflect.FileDescriptor
 
 const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\n" +
-	"\x19openstation/v1/turn.proto\x12\x0eopenstation.v1\"\xc2\x03\n" +
+	"\x19openstation/v1/turn.proto\x12\x0eopenstation.v1\"\x9a\x04\n" +
 	"\bEnvelope\x12\x1c\n" +
 	"\tconnector\x18\x01 \x01(\tR\tconnector\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\"\n" +
@@ -1077,16 +1114,20 @@ const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\aproblem\x18\v \x01(\tR\aproblem\x12%\n" +
 	"\x03job\x18\f \x01(\v2\x13.openstation.v1.JobR\x03job\x12\x14\n" +
 	"\x05agent\x18\r \x01(\tR\x05agent\x12\x18\n" +
-	"\atoolset\x18\x0e \x01(\tR\atoolset\",\n" +
+	"\atoolset\x18\x0e \x01(\tR\atoolset\x12\x1a\n" +
+	"\bdiscreet\x18\x0f \x01(\bR\bdiscreet\x12!\n" +
+	"\fcommand_mark\x18\x10 \x01(\tR\vcommandMark\x12\x17\n" +
+	"\aone_off\x18\x11 \x01(\bR\x06oneOff\",\n" +
 	"\x06Sender\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"3\n" +
 	"\x05Quote\x12\x16\n" +
 	"\x06author\x18\x01 \x01(\tR\x06author\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"G\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"c\n" +
 	"\x03Job\x12\x1c\n" +
 	"\bschedule\x18\x01 \x01(\tH\x00R\bschedule\x12\x1a\n" +
-	"\atrigger\x18\x02 \x01(\tH\x00R\atriggerB\x06\n" +
+	"\atrigger\x18\x02 \x01(\tH\x00R\atrigger\x12\x1a\n" +
+	"\bpreamble\x18\x03 \x01(\tR\bpreambleB\x06\n" +
 	"\x04name\"e\n" +
 	"\x04File\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\tR\x06object\x12\x12\n" +

@@ -1,0 +1,90 @@
+// Package bus connects a service to NATS and names its subjects.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+)
+
+// A Bus is one service's connection, scoped to one workspace.
+type Bus struct {
+	*nats.Conn
+	// Namespace keeps the workspace's subjects and stores apart from others'.
+	Namespace string
+	// Role is the service's name. It ends the subject of each call that the
+	// service makes and starts each of its inboxes, so that a server's
+	// permissions can vouch for who is calling.
+	Role     string
+	Replicas int
+	Log      *slog.Logger
+	Tracer   trace.Tracer
+}
+
+// Connect opens a connection that reconnects for as long as it is open. It
+// waits for a server that is not up yet, and gives up only when ctx ends or
+// the server turns the credentials down.
+func Connect(ctx context.Context, server Server, namespace, role string, log *slog.Logger, tracer trace.Tracer) (*Bus, error) {
+	options := append([]nats.Option{
+		nats.Name("openstation-" + role),
+		nats.CustomInboxPrefix(strings.TrimSuffix(InboxPrefix(role), ".")),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		// A write that cannot go now fails now, rather than arriving stale.
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(2 * time.Second),
+		nats.MaxPingsOutstanding(2),
+		nats.SyncQueueLen(256),
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost the connection to NATS", "error", err) }),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }),
+	}, server.Options...)
+
+	pause := backoff.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
+	for attempt := 0; ; attempt++ {
+		conn, err := nats.Connect(server.URL, options...)
+		if err == nil {
+			return &Bus{Conn: conn, Namespace: namespace, Role: role, Replicas: server.replicas(conn), Log: log, Tracer: tracer}, nil
+		}
+		if !worthWaiting(err) {
+			return nil, fmt.Errorf("connect to NATS at %s: %w", server, err)
+		}
+		if attempt%30 == 0 {
+			log.Warn("waiting for NATS", "server", server.String(), "error", err)
+		}
+		if pause.Wait(ctx) != nil {
+			return nil, fmt.Errorf("connect to NATS at %s: %w", server, errors.Join(err, context.Cause(ctx)))
+		}
+	}
+}
+
+// worthWaiting tells a server that is not there yet from a mistake in the
+// address, the credentials or a certificate.
+func worthWaiting(err error) bool {
+	var network *net.OpError
+	if errors.As(err, &network) {
+		return network.Op != "remote error" // a TLS alert
+	}
+	var lookup *net.DNSError
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.As(err, &lookup)
+}
+
+// Subject joins tokens under the workspace's prefix.
+func (b *Bus) Subject(tokens ...string) string {
+	return "os." + b.Namespace + "." + strings.Join(tokens, ".")
+}
+
+// InboxPrefix starts every inbox of a role.
+func InboxPrefix(role string) string { return "_INBOX." + role + "." }

@@ -1,0 +1,145 @@
+// Package embedded runs a workspace's own NATS server inside whichever
+// process needs it first. Later processes join that server, and one of them
+// takes it over when its host exits.
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/statedir"
+)
+
+// The files that the server keeps in the state folder.
+const (
+	lockFile    = "server.lock"    // held by the hosting process
+	addressFile = "server.address" // where the host listens
+	tokenFile   = "server.token"
+)
+
+// A Server is the embedded server of one state folder, hosted here or joined.
+type Server struct {
+	dir   string
+	token string
+	log   *slog.Logger
+	lock  *flock.Flock
+
+	mu     sync.Mutex
+	hosted *server.Server
+	closed bool
+}
+
+// Open prepares to host or join the server in dir. Nothing starts before the
+// first connection.
+func Open(dir string, log *slog.Logger) (*Server, error) {
+	token, err := statedir.Once(filepath.Join(dir, tokenFile), ident.Random())
+	if err != nil {
+		return nil, fmt.Errorf("prepare the NATS credential: %w", err)
+	}
+	return &Server{dir: dir, token: token, log: log, lock: flock.New(filepath.Join(dir, lockFile))}, nil
+}
+
+// Bus says how to reach the server.
+func (s *Server) Bus() bus.Server {
+	return bus.Server{
+		URL:     "nats://embedded",
+		Options: []nats.Option{nats.Token(s.token), nats.SetCustomDialer(s), nats.SkipHostLookup()},
+	}
+}
+
+// Dial connects to the server, starting it first if no process hosts it. The
+// NATS client calls it for every reconnect, which is what passes the server on.
+func (s *Server) Dial(_, _ string) (net.Conn, error) {
+	address, err := s.hostOrFind()
+	if err != nil {
+		return nil, err
+	}
+	return net.DialTimeout("tcp", address, 2*time.Second)
+}
+
+func (s *Server) hostOrFind() (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return "", net.ErrClosed
+	}
+	if s.hosted == nil {
+		won, err := s.lock.TryLock()
+		if err != nil {
+			return "", fmt.Errorf("lock the state folder: %w", err)
+		}
+		if !won {
+			return s.find()
+		}
+		if s.hosted, err = s.start(); err != nil {
+			return "", errors.Join(err, s.lock.Unlock())
+		}
+	}
+	return s.hosted.Addr().String(), nil
+}
+
+// find reads the host's address. A host that has yet to write it is a server
+// that is not up yet.
+func (s *Server) find() (string, error) {
+	address, err := os.ReadFile(filepath.Join(s.dir, addressFile))
+	if err != nil || len(address) == 0 {
+		return "", nats.ErrNoServers
+	}
+	return string(address), nil
+}
+
+func (s *Server) start() (*server.Server, error) {
+	addressPath := filepath.Join(s.dir, addressFile)
+	if err := os.WriteFile(addressPath, nil, 0o600); err != nil {
+		return nil, err
+	}
+	hosted, err := server.NewServer(&server.Options{
+		Host:          "127.0.0.1",
+		Port:          server.RANDOM_PORT,
+		Authorization: s.token,
+		JetStream:     true,
+		StoreDir:      s.dir,
+		SyncAlways:    true,
+		NoSigs:        true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("start the embedded NATS server: %w", err)
+	}
+	hosted.SetLogger(logger{s.log}, false, false)
+	hosted.Start()
+	if !hosted.JetStreamEnabled() || !hosted.ReadyForConnections(time.Minute) {
+		hosted.Shutdown()
+		return nil, fmt.Errorf("the embedded NATS server did not start: see the log, and check that %s is writable", s.dir)
+	}
+	if err := os.WriteFile(addressPath, []byte(hosted.Addr().String()), 0o600); err != nil {
+		hosted.Shutdown()
+		return nil, err
+	}
+	return hosted, nil
+}
+
+// Close stops the server if this process hosts it. Close the connections first.
+func (s *Server) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	if s.hosted == nil {
+		return nil
+	}
+	s.hosted.Shutdown()
+	s.hosted.WaitForShutdown()
+	s.hosted = nil
+	return errors.Join(os.Remove(filepath.Join(s.dir, addressFile)), s.lock.Unlock())
+}

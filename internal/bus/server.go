@@ -1,0 +1,103 @@
+package bus
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+)
+
+// The variables that choose an outside server.
+const (
+	EnvURL      = "OPENSTATION_NATS_URL"
+	envCreds    = "OPENSTATION_NATS_CREDS"
+	envCA       = "OPENSTATION_NATS_CA"
+	envCert     = "OPENSTATION_NATS_CERT"
+	envKey      = "OPENSTATION_NATS_KEY"
+	envReplicas = "OPENSTATION_NATS_REPLICAS"
+)
+
+// A Server says where NATS is and how to log in.
+type Server struct {
+	// URL is one address or several, with commas between. It may hold a password.
+	URL     string
+	Options []nats.Option
+	// Replicas is how many copies new stores get. Zero means three on a
+	// cluster and one elsewhere.
+	Replicas int
+}
+
+// Outside reads the OPENSTATION_NATS_* variables. The URL is empty when they
+// name no server.
+func Outside(getenv func(string) string) (Server, error) {
+	server := Server{URL: strings.TrimSpace(getenv(EnvURL))}
+	if server.URL == "" {
+		return server, nil
+	}
+	if _, err := server.addresses(); err != nil {
+		return Server{}, err
+	}
+	for _, name := range []string{envCreds, envCA, envCert, envKey} {
+		if file := getenv(name); file != "" {
+			if _, err := os.Stat(file); err != nil {
+				return Server{}, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	if file := getenv(envCreds); file != "" {
+		server.Options = append(server.Options, nats.UserCredentials(file))
+	}
+	if file := getenv(envCA); file != "" {
+		server.Options = append(server.Options, nats.RootCAs(file))
+	}
+	switch cert, key := getenv(envCert), getenv(envKey); {
+	case cert != "" && key != "":
+		server.Options = append(server.Options, nats.ClientCert(cert, key))
+	case cert != "" || key != "":
+		return Server{}, fmt.Errorf("set both %s and %s, or neither", envCert, envKey)
+	}
+	if text := getenv(envReplicas); text != "" {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 1 || n > 5 {
+			return Server{}, fmt.Errorf("%s is %q: use a number from 1 to 5", envReplicas, text)
+		}
+		server.Replicas = n
+	}
+	return server, nil
+}
+
+// String gives the server's addresses without any password.
+func (s Server) String() string {
+	hosts, _ := s.addresses()
+	return strings.Join(hosts, ",")
+}
+
+func (s Server) addresses() ([]string, error) {
+	var hosts []string
+	for address := range strings.SplitSeq(s.URL, ",") {
+		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+			address = "nats://" + address
+		}
+		parsed, err := url.Parse(address)
+		if err != nil || parsed.Host == "" || strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != "" {
+			// The parser's own error would quote the password.
+			return nil, fmt.Errorf("%s is not an address like nats://user:password@host:4222 (percent-encode the password)", EnvURL)
+		}
+		hosts = append(hosts, parsed.Host)
+	}
+	return hosts, nil
+}
+
+func (s Server) replicas(conn *nats.Conn) int {
+	switch {
+	case s.Replicas > 0:
+		return s.Replicas
+	case conn.ConnectedClusterName() != "":
+		return 3
+	default:
+		return 1
+	}
+}

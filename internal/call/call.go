@@ -1,0 +1,185 @@
+// Package call is how services talk: a request with an inbox of its own, which
+// carries heartbeats, progress and at last the response.
+//
+// A caller that hears silence repeats the call under the same id. A responder
+// that is still at work on that id lets the caller join, so repeating is
+// always safe as long as the handler keeps its result for later repeats.
+package call
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/propagation"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/ident"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const (
+	heartbeat = time.Second
+	// Silence is how long a caller waits for a frame before it gives up.
+	Silence = 4 * heartbeat
+
+	idHeader = "Call-Id"
+)
+
+// The ways in which one attempt at a call can fail. After any of them the call
+// may or may not have been acted on.
+var (
+	ErrNobody   = errors.New("nobody is there to answer")
+	ErrSilence  = errors.New("the responder fell silent")
+	ErrDeclined = errors.New("the responder declined")
+)
+
+// Do makes one attempt. Progress, unless nil, is called on the caller's
+// goroutine, and may see the same state more than once. Ending ctx abandons
+// the call but does not end the responder's work.
+func (r Route[Req, Res]) Do(ctx context.Context, b *bus.Bus, id string, req Req, progress func(*pb.Progress)) (Res, error) {
+	var none Res
+	inbox, err := r.send(ctx, b, id, req)
+	if err != nil {
+		return none, err
+	}
+	defer inbox.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
+	for {
+		frame, err := nextFrame(ctx, inbox, Silence)
+		if err != nil {
+			return none, err
+		}
+		switch body := frame.Body.(type) {
+		case *pb.Frame_Response:
+			return decode[Res](body.Response)
+		case *pb.Frame_Declined:
+			return none, fmt.Errorf("%w: %s", ErrDeclined, body.Declined)
+		case *pb.Frame_Progress:
+			if progress != nil {
+				progress(body.Progress)
+			}
+		}
+	}
+}
+
+// Repeat makes attempts until one is answered or ctx ends, or until it is clear
+// that the request can never be sent.
+func (r Route[Req, Res]) Repeat(ctx context.Context, b *bus.Bus, id string, req Req, progress func(*pb.Progress)) (Res, error) {
+	absent := backoff.Backoff{Min: 10 * time.Millisecond, Max: time.Second}
+	declined := backoff.Backoff{Min: 10 * time.Millisecond, Max: 15 * time.Second}
+	for attempt := 1; ; attempt++ {
+		res, err := r.Do(ctx, b, id, req, progress)
+		if !Repeatable(err) {
+			return res, err
+		}
+		if attempt%60 == 8 {
+			b.Log.Warn("still waiting for an answer", "turn", id, "call", string(r), "error", err)
+		}
+		pause := &absent
+		if errors.Is(err, ErrDeclined) {
+			pause = &declined
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return res, err
+		}
+	}
+}
+
+// Repeatable reports whether another attempt could go better.
+func Repeatable(err error) bool {
+	return errors.Is(err, ErrNobody) || errors.Is(err, ErrSilence) || errors.Is(err, ErrDeclined)
+}
+
+// Tell sends a request to everyone who listens, and waits for nothing.
+func (r Route[Req, Res]) Tell(b *bus.Bus, req Req) error {
+	msg, err := r.request(b, req)
+	if err != nil {
+		return err
+	}
+	return b.PublishMsg(msg)
+}
+
+// Poll asks everyone who listens, and returns the answers that come within wait.
+func (r Route[Req, Res]) Poll(ctx context.Context, b *bus.Bus, req Req, wait time.Duration) ([]Res, error) {
+	inbox, err := r.send(ctx, b, "", req)
+	if err != nil {
+		return nil, err
+	}
+	defer inbox.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
+	var answers []Res
+	for deadline := time.Now().Add(wait); ; {
+		frame, err := nextFrame(ctx, inbox, time.Until(deadline))
+		if Repeatable(err) {
+			return answers, nil
+		} else if err != nil {
+			return nil, err
+		}
+		answer, err := decode[Res](frame.GetResponse())
+		if err != nil {
+			return nil, err
+		}
+		answers = append(answers, answer)
+	}
+}
+
+func (r Route[Req, Res]) request(b *bus.Bus, req Req) (*nats.Msg, error) {
+	data, err := proto.Marshal(req)
+	if err != nil {
+		return nil, fmt.Errorf("encode a call to %s: %w", string(r), err)
+	}
+	return &nats.Msg{
+		Subject: b.Subject("call", string(r), b.Role),
+		Reply:   bus.InboxPrefix(b.Role) + ident.Random(),
+		Data:    data,
+	}, nil
+}
+
+// send publishes a request and returns the subscription to its inbox.
+func (r Route[Req, Res]) send(ctx context.Context, b *bus.Bus, id string, req Req) (*nats.Subscription, error) {
+	msg, err := r.request(b, req)
+	if err != nil {
+		return nil, err
+	}
+	msg.Header = nats.Header{idHeader: {id}}
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(msg.Header))
+	inbox, err := b.SubscribeSync(msg.Reply)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.PublishMsg(msg); err != nil {
+		_ = inbox.Unsubscribe()
+		if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrConnectionClosed) {
+			return nil, err
+		}
+		return nil, fmt.Errorf("%w: %w", ErrNobody, err)
+	}
+	return inbox, nil
+}
+
+func nextFrame(ctx context.Context, inbox *nats.Subscription, patience time.Duration) (*pb.Frame, error) {
+	wait, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	msg, err := inbox.NextMsgWithContext(wait)
+	switch {
+	case err == nil:
+		return decode[*pb.Frame](msg.Data)
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case errors.Is(err, nats.ErrNoResponders):
+		return nil, ErrNobody
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, nats.ErrSlowConsumer):
+		return nil, ErrSilence
+	default:
+		return nil, err
+	}
+}
+
+func decode[M proto.Message](data []byte) (M, error) {
+	var none M
+	msg := none.ProtoReflect().New().Interface().(M)
+	return msg, proto.Unmarshal(data, msg)
+}

@@ -1,0 +1,84 @@
+// Package lease keeps leases and permits alive, and tells their holder in good
+// time when it cannot.
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/store"
+)
+
+const (
+	renewEvery = 2 * time.Second
+	// patience leaves a holder that cannot renew five seconds to stop its
+	// work before anyone else can take its place.
+	patience = store.LeaseTTL - 5*time.Second
+)
+
+// ErrLost is the cause with which a Hold's context ends when it is lost.
+var ErrLost = errors.New("the lease was lost")
+
+// A Hold is something that is being kept alive.
+type Hold struct {
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	deadline atomic.Pointer[time.Time]
+	done     chan struct{}
+}
+
+// Keep renews something that has just been acquired, until Stop. The hold is
+// lost when a renewal fails, or when none has succeeded for ten seconds.
+func Keep(parent context.Context, renewals ...func(context.Context) error) *Hold {
+	h := &Hold{done: make(chan struct{})}
+	h.ctx, h.cancel = context.WithCancelCause(parent)
+	h.deadline.Store(new(time.Now().Add(patience)))
+	go func() {
+		defer close(h.done)
+		for backoff.Sleep(h.ctx, renewEvery) == nil {
+			if err := h.renew(renewals); err != nil {
+				h.cancel(fmt.Errorf("%w: %w", ErrLost, err))
+			}
+		}
+	}()
+	return h
+}
+
+func (h *Hold) renew(renewals []func(context.Context) error) error {
+	if err := h.Err(); err != nil {
+		return err
+	}
+	started := time.Now()
+	ctx, cancel := context.WithDeadline(h.ctx, *h.deadline.Load())
+	defer cancel()
+	for _, renew := range renewals {
+		if err := renew(ctx); err != nil {
+			return err
+		}
+	}
+	h.deadline.Store(new(started.Add(patience)))
+	return nil
+}
+
+// Context ends when the hold is lost or stopped, or when its parent ends.
+func (h *Hold) Context() context.Context { return h.ctx }
+
+// Err is nil while the hold is good. It reads the clock, so unlike Context it
+// is right in the first instant after a frozen process wakes: check it before
+// doing what only the holder may do.
+func (h *Hold) Err() error {
+	if time.Now().After(*h.deadline.Load()) {
+		h.cancel(ErrLost)
+	}
+	return context.Cause(h.ctx)
+}
+
+// Stop ends the renewals. It releases nothing.
+func (h *Hold) Stop() {
+	h.cancel(nil)
+	<-h.done
+}

@@ -1,0 +1,94 @@
+// Package statedir finds the folder where a workspace's state is kept.
+package statedir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// EnvDir names the folder that holds a state folder per workspace.
+const EnvDir = "OPENSTATION_STATE_DIR"
+
+// Open returns the state folder for the named workspace at root, creating it
+// if need be. The folder belongs to the first workspace path that opens it, so
+// that two workspaces of one name never share conversations.
+func Open(getenv func(string) string, name, root string) (string, error) {
+	base, err := baseDir(getenv)
+	if err != nil {
+		return "", err
+	}
+	dir := resolve(filepath.Join(base, name))
+	if rel, err := filepath.Rel(root, dir); err == nil && filepath.IsLocal(rel) {
+		return "", fmt.Errorf("the state folder %s is inside the workspace, where agents could read it: set %s to a folder outside", dir, EnvDir)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", fmt.Errorf("create the state folder (set %s to use another): %w", EnvDir, err)
+	}
+	record := filepath.Join(dir, "workspace")
+	owner, err := Once(record, root)
+	if err != nil {
+		return "", fmt.Errorf("record the workspace's path: %w", err)
+	}
+	if resolve(owner) != root {
+		return "", fmt.Errorf("the name %q belongs to the workspace at %s\n"+
+			"  If this is another workspace, rename it: change `name` in its openstation.yaml.\n"+
+			"  If you moved that one here, delete %s and its conversations come along",
+			name, owner, record)
+	}
+	return dir, nil
+}
+
+func baseDir(getenv func(string) string) (string, error) {
+	switch {
+	case getenv(EnvDir) != "":
+		return filepath.Abs(getenv(EnvDir))
+	case filepath.IsAbs(getenv("XDG_STATE_HOME")):
+		return filepath.Join(getenv("XDG_STATE_HOME"), "openstation"), nil
+	case getenv("HOME") != "":
+		return filepath.Join(getenv("HOME"), ".local", "state", "openstation"), nil
+	default:
+		return "", fmt.Errorf("there is no HOME to keep state under: set %s", EnvDir)
+	}
+}
+
+// resolve follows the symbolic links in as much of a path as exists.
+func resolve(name string) string {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(name); parent != name {
+		return filepath.Join(resolve(parent), filepath.Base(name))
+	}
+	return name
+}
+
+// Once returns the line in a private file, first creating the file with value
+// if there is none. Processes that race all get the winner's value.
+func Once(file, value string) (string, error) {
+	content, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := publish(file, value+"\n"); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
+		content, err = os.ReadFile(file)
+	}
+	return strings.TrimRight(string(content), "\r\n"), err
+}
+
+// publish makes a file appear whole, or fails if it exists.
+func publish(file, content string) error {
+	draft, err := os.CreateTemp(filepath.Dir(file), ".draft")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Link(draft.Name(), file)
+}

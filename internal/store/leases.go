@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// ErrNotHeld means that a lease or a permit has expired or passed to another.
+var ErrNotHeld = errors.New("no longer held")
+
+// Leases give a key to one holder at a time, until LeaseTTL after the last
+// renewal. A conversation's holder is a turn id, not a process, so any process
+// that works on the turn can renew or release its lease.
+type Leases struct{ bucket *Bucket[*pb.Lease] }
+
+func openLeases(ctx context.Context, o opener) (Leases, error) {
+	bucket, err := openBucket[*pb.Lease](ctx, o, "leases", LeaseTTL)
+	return Leases{bucket}, err
+}
+
+// Acquire takes a free lease, or renews it for its holder, and returns who
+// holds it now.
+func (l Leases) Acquire(ctx context.Context, key, holder string) (string, error) {
+	lease, err := l.bucket.Change(ctx, key, func(current *pb.Lease) *pb.Lease {
+		if current != nil && current.Holder != holder {
+			return nil
+		}
+		return &pb.Lease{Holder: holder}
+	})
+	return lease.GetHolder(), err
+}
+
+// Renew extends a lease, or fails with ErrNotHeld.
+func (l Leases) Renew(ctx context.Context, key, holder string) error {
+	lease, err := l.bucket.Change(ctx, key, func(current *pb.Lease) *pb.Lease {
+		if current.GetHolder() != holder {
+			return nil
+		}
+		return current
+	})
+	if err == nil && lease.GetHolder() != holder {
+		return ErrNotHeld
+	}
+	return err
+}
+
+// Release frees a lease if holder still has it.
+func (l Leases) Release(ctx context.Context, key, holder string) error {
+	for {
+		entry, err := l.bucket.Get(ctx, key)
+		if err != nil || entry.Record.GetHolder() != holder {
+			return err
+		}
+		if err := l.bucket.Delete(ctx, entry); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+}
+
+// Holder returns who holds a lease, or "" if it is free.
+func (l Leases) Holder(ctx context.Context, key string) (string, error) {
+	entry, err := l.bucket.Get(ctx, key)
+	return entry.Record.GetHolder(), err
+}
+
+// Ping fails unless JetStream answers before ctx ends.
+func (l Leases) Ping(ctx context.Context) error {
+	_, err := l.Holder(ctx, "ping")
+	return err
+}
+
+// Held returns the holder of every lease, by key.
+func (l Leases) Held(ctx context.Context) (map[string]string, error) {
+	entries, err := l.bucket.Select(ctx, func(*pb.Lease) bool { return true })
+	holders := map[string]string{}
+	for _, entry := range entries {
+		holders[entry.Key] = entry.Record.Holder
+	}
+	return holders, err
+}

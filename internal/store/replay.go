@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// replayBatch is how many messages are read at a time.
+const replayBatch = 64
+
+// replay calls each for the subject's messages after a sequence, in order,
+// until it has caught up with the stream's leader.
+//
+// Asking the leader for one message at a time is exact, and costs one request
+// in the common case of nothing new. A long way behind, a consumer is ten times
+// as fast; but it may sit on a node that lags or dies, so it is only ever used
+// to get closer.
+func (s *stream) replay(ctx context.Context, subject string, after uint64, each func(*jetstream.RawStreamMsg) error) error {
+	var failed error
+	take := func(msg *jetstream.RawStreamMsg) bool {
+		after, failed = msg.Sequence, each(msg)
+		return failed == nil
+	}
+	for n := 1; failed == nil; n++ {
+		var msg *jetstream.RawStreamMsg
+		err := s.retry(ctx, func(ctx context.Context) (err error) {
+			msg, err = s.handle.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
+			return err
+		})
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if take(msg) && n%replayBatch == 0 {
+			s.skim(ctx, subject, after, take)
+		}
+	}
+	return failed
+}
+
+// skim feeds take from a consumer for as long as that goes without a hitch.
+func (s *stream) skim(ctx context.Context, subject string, after uint64, take func(*jetstream.RawStreamMsg) bool) {
+	bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	consumer, err := s.handle.CreateConsumer(bounded, jetstream.ConsumerConfig{
+		FilterSubject:     subject,
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       after + 1,
+		AckPolicy:         jetstream.AckNonePolicy,
+		InactiveThreshold: 5 * time.Second,
+		MemoryStorage:     true,
+		Replicas:          1,
+	})
+	if err != nil {
+		return
+	}
+	for delivered := uint64(0); ctx.Err() == nil; {
+		batch, err := consumer.FetchNoWait(replayBatch)
+		if err != nil {
+			return
+		}
+		full := delivered + replayBatch
+		for msg := range batch.Messages() {
+			meta, err := msg.Metadata()
+			if delivered++; err != nil || meta.Sequence.Consumer != delivered {
+				return
+			}
+			if !take(&jetstream.RawStreamMsg{Subject: msg.Subject(), Sequence: meta.Sequence.Stream, Header: msg.Headers(), Data: msg.Data()}) {
+				return
+			}
+		}
+		if delivered < full {
+			return
+		}
+	}
+}

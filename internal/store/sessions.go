@@ -1,0 +1,72 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/openstation-dev/openstation/internal/ident"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// Sessions says which session a conversation is in with each agent. The first
+// has an id derived from the two, so a pointer is stored only by a reset.
+type Sessions struct {
+	live  *Bucket[*pb.SessionPointer]
+	ended *Bucket[*pb.EndedSession]
+}
+
+// Current returns the live session of a conversation and an agent.
+func (s Sessions) Current(ctx context.Context, conversation, agent string) (string, error) {
+	first := firstSession(conversation, agent)
+	entry, err := s.live.Get(ctx, first)
+	return cmp.Or(entry.Record.GetSession(), first), err
+}
+
+// Reset ends the live session and starts another. The turn that asks for it
+// must hold the conversation's lease; repeating it for that turn changes nothing.
+func (s Sessions) Reset(ctx context.Context, conversation, agent, turn string) error {
+	next := ident.Hash("session", turn)
+	current, err := s.Current(ctx, conversation, agent)
+	if err != nil || current == next {
+		return err
+	}
+	// In this order a crash can leave a transcript behind, but never expire a live one.
+	if err := s.live.Set(ctx, firstSession(conversation, agent), &pb.SessionPointer{Session: next}); err != nil {
+		return err
+	}
+	return s.End(ctx, current)
+}
+
+// End starts the countdown to the removal of a session's transcript.
+func (s Sessions) End(ctx context.Context, session string) error {
+	return s.ended.Set(ctx, session, &pb.EndedSession{Ended: timestamppb.Now()})
+}
+
+func firstSession(conversation, agent string) string {
+	return ident.Hash("session", conversation, agent)
+}
+
+// ExpireSessions removes the transcripts of the sessions that ended over 30
+// days before now.
+func (s *Store) ExpireSessions(ctx context.Context, now time.Time) error {
+	expired, err := s.Sessions.ended.Select(ctx, func(session *pb.EndedSession) bool {
+		return now.Sub(session.Ended.AsTime()) > endedSessionTTL
+	})
+	if err != nil {
+		return err
+	}
+	marks := s.Sessions.ended.stream
+	for _, entry := range expired {
+		if err := s.Transcripts.stream.purge(ctx, s.Transcripts.subject(entry.Key)); err != nil {
+			return err
+		}
+		// A purge, unlike a delete, leaves no marker in a bucket that never expires.
+		if err := marks.purge(ctx, s.Sessions.ended.subject(entry.Key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

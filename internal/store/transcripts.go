@@ -1,0 +1,112 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// MaxChunk is the most transcript data that one entry should hold.
+const MaxChunk = 256 << 10
+
+// ErrFenced means that a turn may store nothing more: it was ended as
+// interrupted, or another turn has written to its session.
+var ErrFenced = errors.New("the turn has lost its session")
+
+// Transcripts holds each session's history, as entries that are only ever
+// appended. A position is the sequence of the last entry that a reader has seen.
+type Transcripts struct{ stream *stream }
+
+func (t Transcripts) subject(session string) string {
+	return t.stream.bus.Subject("transcripts", session)
+}
+
+// Read calls each for the entries after a position, fences aside, and returns
+// the new position. It fails with ErrFenced if it meets a fence against turn.
+// With nothing new it costs one small request, however long the history.
+func (t Transcripts) Read(ctx context.Context, session, turn string, after uint64, each func(*pb.TranscriptEntry) error) (uint64, error) {
+	err := t.stream.replay(ctx, t.subject(session), after, func(msg *jetstream.RawStreamMsg) error {
+		entry, err := decode[*pb.TranscriptEntry](msg.Data)
+		switch {
+		case err != nil:
+			return fmt.Errorf("transcript of session %s: %w", session, err)
+		case !entry.GetFence():
+			err = each(entry)
+		case entry.Turn == turn:
+			err = ErrFenced
+		}
+		if err == nil {
+			after = msg.Sequence
+		}
+		return err
+	})
+	return after, err
+}
+
+// Append adds an entry for entry.Turn at a position, and returns the new one.
+// It fails with ErrFenced if anything has come in between, other than a late
+// fence against an earlier turn.
+func (t Transcripts) Append(ctx context.Context, session string, after uint64, entry *pb.TranscriptEntry) (uint64, error) {
+	for {
+		seq, err := t.stream.publish(ctx, t.subject(session), entry, jetstream.WithExpectLastSequencePerSubject(after))
+		if !errors.Is(err, ErrConflict) {
+			return seq, err
+		}
+		stored := false // by an attempt whose answer was lost
+		before := after
+		after, err = t.Read(ctx, session, entry.Turn, after, func(other *pb.TranscriptEntry) error {
+			if stored = proto.Equal(other, entry); !stored {
+				return ErrFenced
+			}
+			return nil
+		})
+		if err != nil || stored {
+			return after, err
+		}
+		if after == before {
+			if err := t.confirm(ctx, session, after); err != nil {
+				return after, err
+			}
+		}
+	}
+}
+
+// confirm explains a conflict with nothing after the position. A cluster
+// reports one while an earlier write is still in flight, which passes; a
+// position that is not in this stream at all does not.
+func (t Transcripts) confirm(ctx context.Context, session string, position uint64) error {
+	if holds, err := t.Holds(ctx, session, position); err != nil || !holds {
+		return cmp.Or(err, ErrFenced)
+	}
+	return backoff.Sleep(ctx, 10*time.Millisecond)
+}
+
+// Holds reports whether a position belongs to the session. One remembered from
+// before a restore or an expiry may not.
+func (t Transcripts) Holds(ctx context.Context, session string, position uint64) (holds bool, err error) {
+	if position == 0 {
+		return true, nil
+	}
+	err = t.stream.retry(ctx, func(ctx context.Context) error {
+		msg, err := t.stream.handle.GetMsg(ctx, position)
+		holds = err == nil && msg.Subject == t.subject(session)
+		return err
+	})
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	}
+	return holds, err
+}
+
+func (t Transcripts) fence(ctx context.Context, session, turn string) error {
+	_, err := t.stream.publish(ctx, t.subject(session), &pb.TranscriptEntry{Turn: turn, Body: &pb.TranscriptEntry_Fence{Fence: true}})
+	return err
+}
