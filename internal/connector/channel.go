@@ -1,0 +1,113 @@
+// Package connector is the part that all connectors share: receipts, ordering,
+// the call to the bridge, retries and delivery. A connector adds a [Channel],
+// which holds only what is particular to its service.
+package connector
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/reply"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// A Channel receives messages and sends replies. It may also implement
+// [Downloader], [Addresser], [Typist], [Previewer] and [Mailbox].
+type Channel interface {
+	// Listen hands messages to the inbox until ctx ends. It is called each
+	// time this process becomes the active connector, and must report itself
+	// ready or unready through the service's Health. It rides out outages: an
+	// error, such as a rejected token, ends the process.
+	Listen(ctx context.Context, inbox *Inbox) error
+	// Parts plans a reply as the messages that carry it. The same reply must
+	// always give the same plan, so that another process can resume it. A chat
+	// returns [ChatParts].
+	Parts(reply Reply) []Part
+}
+
+// A Part sends one message of a reply. An error is retried with back-off,
+// unless it is marked by [Permanent] or [RetryAfter].
+type Part func(ctx context.Context) error
+
+// A Reply is an outcome on its way to a conversation. It is never empty.
+type Reply struct {
+	*pb.Outcome
+	// ID is the same each time this reply is planned, and differs between replies.
+	ID string
+	// Address is the one that came with the message.
+	Address string
+	// Unprompted is set for a background turn's reply, which answers no message.
+	Unprompted bool
+
+	files *store.Files
+}
+
+// Content fetches one of the reply's files.
+func (r Reply) Content(ctx context.Context, file *pb.File) ([]byte, error) {
+	content, err := r.files.Read(ctx, file)
+	if errors.Is(err, store.ErrNoFile) {
+		return nil, Permanent(err)
+	}
+	return content, err
+}
+
+// TextWithButtons is the reply's Markdown for a channel that has no buttons.
+func (r Reply) TextWithButtons() string {
+	if len(r.Buttons) == 0 {
+		return r.Text
+	}
+	return r.Text + "\n\n" + reply.FallbackMarkdown(r.Buttons)
+}
+
+// A Downloader fetches the attachments that its messages listed as downloads.
+// It is called only for admitted senders, and a few times if it fails.
+type Downloader interface {
+	// Download writes an attachment to w, which fails past the size limit.
+	Download(ctx context.Context, download *pb.Download, w io.Writer) error
+}
+
+// An Addresser can take the replies of schedules and triggers.
+type Addresser interface {
+	// Address turns a chat, as the manifest names it, into a reply address.
+	Address(chat string) string
+}
+
+// A Typist shows a sign of life while a turn waits or runs.
+type Typist interface {
+	// Typing shows the sign, and returns when it should be shown again.
+	Typing(ctx context.Context, address string) (again time.Duration, err error)
+}
+
+// A Previewer shows a turn's progress in a message that it keeps editing, and
+// removes once the reply is out. Failures cost nothing but the preview.
+type Previewer interface {
+	// Preview posts Markdown if id is empty, and otherwise edits that message.
+	// The text is short enough for any one message.
+	Preview(ctx context.Context, address, id, markdown string) (newID string, err error)
+	RemovePreview(ctx context.Context, address, id string) error
+}
+
+// A Mailbox is a channel whose senders do not wait for an answer before they
+// write again. A conversation's messages are run one after another instead of
+// being refused as busy.
+type Mailbox interface{ Mailbox() }
+
+// Permanent marks an error that trying again will not mend.
+func Permanent(err error) error { return permanentError{err} }
+
+// RetryAfter marks an error for which the service said how long to wait.
+func RetryAfter(err error, wait time.Duration) error { return throttledError{err, wait} }
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+type throttledError struct {
+	error
+	wait time.Duration
+}
+
+func (e throttledError) Unwrap() error { return e.error }

@@ -1,0 +1,80 @@
+package connector
+
+import (
+	"context"
+	"slices"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// maxChatMessages is the most messages that one reply's text may take.
+const maxChatMessages = 10
+
+// A Chat is a channel that sends text in messages of limited length. It may
+// also implement [ButtonSender] and [FileSender].
+type Chat interface {
+	// Split renders Markdown as messages that each fit.
+	Split(source string) []markdown.Part
+	SendText(ctx context.Context, address string, text markdown.Part) error
+}
+
+// A ButtonSender can put buttons under a message. Without it they become text.
+type ButtonSender interface {
+	SendButtons(ctx context.Context, address string, text markdown.Part, buttons []*pb.Button) error
+}
+
+// A FileSender can send files. Without it the user is told what did not come.
+type FileSender interface {
+	SendFile(ctx context.Context, address string, file *pb.File, content []byte) error
+}
+
+// ChatParts plans a reply for a chat: its text, with the buttons under the
+// last message, and then its files. Text that would flood the chat is sent as
+// its beginning and a file of the whole.
+func ChatParts(chat Chat, r Reply) []Part {
+	buttons, hasButtons := chat.(ButtonSender)
+	files, hasFiles := chat.(FileSender)
+
+	source := r.Text
+	if !hasButtons {
+		source = r.TextWithButtons()
+	}
+	var attached []Part
+	for _, file := range r.Files {
+		if !hasFiles {
+			source += "\n\nThis channel cannot carry the file " + markdown.Escape(file.Name) + "."
+			continue
+		}
+		attached = append(attached, func(ctx context.Context) error {
+			content, err := r.Content(ctx, file)
+			if err != nil {
+				return err
+			}
+			return files.SendFile(ctx, r.Address, file, content)
+		})
+	}
+
+	texts := chat.Split(source)
+	if len(texts) == 0 && len(r.Buttons) > 0 {
+		texts = chat.Split("Choose an option:")
+	}
+	if len(texts) > maxChatMessages && hasFiles {
+		texts = texts[:1]
+		whole := &pb.File{Name: "reply.md", MediaType: "text/markdown", Size: int64(len(source))}
+		attached = slices.Insert(attached, 0, func(ctx context.Context) error {
+			return files.SendFile(ctx, r.Address, whole, []byte(source))
+		})
+	}
+
+	parts := make([]Part, len(texts))
+	for i, text := range texts {
+		parts[i] = func(ctx context.Context) error {
+			if hasButtons && len(r.Buttons) > 0 && i == len(texts)-1 {
+				return buttons.SendButtons(ctx, r.Address, text, r.Buttons)
+			}
+			return chat.SendText(ctx, r.Address, text)
+		}
+	}
+	return append(parts, attached...)
+}

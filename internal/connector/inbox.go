@@ -1,0 +1,148 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/command"
+	"github.com/openstation-dev/openstation/internal/lease"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// A Message is what a channel hands in.
+type Message struct {
+	// Envelope needs its key, conversation, chats, direct, sender, text and
+	// attended; the rest is optional.
+	Envelope *pb.Envelope
+	// Address is where the reply goes, in any form that the channel's own
+	// methods understand. It is stored, so keep old forms readable.
+	Address string
+	// Downloads are fetched through the channel's [Downloader].
+	Downloads []*pb.Download
+}
+
+// An Inbox takes a channel's messages for as long as its Listen runs.
+type Inbox struct {
+	core    *Core
+	channel Channel
+	hold    *lease.Hold
+	// life outlasts the lease, for noting a send that has already happened.
+	life context.Context
+	// waiting ends when waits and retries should be left to a successor.
+	waiting context.Context
+	work    sync.WaitGroup
+
+	mu    sync.Mutex
+	lanes map[string]*lane // by conversation
+}
+
+// Accept stores a receipt for a message and answers it in the background.
+// Acknowledge the message to the channel only once Accept has returned nil;
+// a duplicate returns nil too. Messages of one conversation go on in the order
+// in which they were accepted. An error other than ctx's cause is the
+// message's own fault, and accepting it again will not help.
+func (in *Inbox) Accept(ctx context.Context, m Message) error {
+	downloads := tidy(m.Envelope, m.Downloads)
+	return in.accept(ctx, &pb.Receipt{Envelope: m.Envelope, Address: m.Address, Downloads: downloads})
+}
+
+func (in *Inbox) accept(ctx context.Context, receipt *pb.Receipt) error {
+	receipt.Received = timestamppb.Now()
+	turn := in.core.TurnID(receipt.Envelope.Key)
+	revision, err := in.core.Receipts.Put(ctx, turn, receipt, 0)
+	switch {
+	case errors.Is(err, store.ErrConflict):
+		in.core.env.Log.Debug("dropped a duplicate", "turn", turn)
+		return nil
+	case err != nil:
+		return fmt.Errorf("store a receipt: %w", err)
+	}
+	in.start(store.Entry[*pb.Receipt]{Key: turn, Record: receipt, Revision: revision})
+	return nil
+}
+
+// listen resumes the open receipts, oldest first, and then takes new messages
+// and deliveries.
+func (in *Inbox) listen(ctx context.Context) error {
+	open, err := in.core.Receipts.Select(ctx, func(receipt *pb.Receipt) bool { return !receipt.Closed })
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(open, func(a, b store.Entry[*pb.Receipt]) int {
+		return a.Record.Received.AsTime().Compare(b.Record.Received.AsTime())
+	})
+	for _, entry := range open {
+		if err := in.resume(ctx, entry); err != nil {
+			return err
+		}
+	}
+
+	if addresser, ok := in.channel.(Addresser); ok {
+		deliveries, err := call.Deliver(in.core.env.Name).Serve(in.core.env.Bus, func(ctx context.Context, req call.Request[*pb.Delivery]) (*pb.Ack, error) {
+			address := addresser.Address(req.Body.Chat)
+			return &pb.Ack{}, in.accept(ctx, &pb.Receipt{
+				Envelope: &pb.Envelope{Key: "delivery " + req.Body.Key, Conversation: "delivery " + req.Body.Chat},
+				Address:  address,
+				Outcome:  cmp.Or(req.Body.Outcome, &pb.Outcome{}),
+			})
+		})
+		if err != nil {
+			return err
+		}
+		defer deliveries.Close()
+	}
+	return in.channel.Listen(ctx, in)
+}
+
+// resume takes an open receipt over. Its write shuts out a predecessor that was
+// only paused.
+func (in *Inbox) resume(ctx context.Context, entry store.Entry[*pb.Receipt]) (err error) {
+	for entry.Record != nil && !entry.Record.Closed {
+		entry.Record.Resumed++
+		entry.Revision, err = in.core.Receipts.Put(ctx, entry.Key, entry.Record, entry.Revision)
+		if err == nil {
+			in.core.env.Log.Info("resuming an unanswered message", "turn", entry.Key)
+			in.start(entry)
+			return nil
+		}
+		if errors.Is(err, store.ErrConflict) {
+			entry, err = in.core.Receipts.Get(ctx, entry.Key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// start gives a receipt its place in its conversation, and sees it through.
+func (in *Inbox) start(entry store.Entry[*pb.Receipt]) {
+	envelope := entry.Record.Envelope
+	_, mailbox := in.channel.(Mailbox)
+	e := &errand{Inbox: in, turn: entry.Key, address: entry.Record.Address, receipt: entry, log: in.core.env.Log.With("turn", entry.Key)}
+
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.lanes[envelope.Conversation] == nil {
+		in.lanes[envelope.Conversation] = &lane{}
+	}
+	e.lane = in.lanes[envelope.Conversation]
+	e.place = e.lane.join(mailbox, mailbox && command.Urgent(envelope.Text, envelope.CommandMark))
+	in.work.Go(func() {
+		e.run()
+		e.place.leave()
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		if e.lane.errands--; e.lane.errands == 0 {
+			delete(in.lanes, envelope.Conversation)
+		}
+	})
+}

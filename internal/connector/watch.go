@@ -1,0 +1,174 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const (
+	// A turn that ends within these sends nothing but its reply.
+	typingDelay  = 500 * time.Millisecond
+	previewDelay = 2 * time.Second
+
+	// previewEvery keeps one chat's edits under 20 a minute, and previewGap
+	// keeps all of them under 50: the tightest limits among the channels.
+	previewEvery = 3500 * time.Millisecond
+	previewGap   = 1250 * time.Millisecond
+
+	previewBytes   = 1500
+	previewTimeout = 10 * time.Second
+)
+
+// A watcher shows a conversation what its turn is doing. Only approval requests
+// matter to the turn; the rest is shown if the channel allows.
+type watcher struct {
+	*errand
+	ctx     context.Context
+	stop    context.CancelFunc
+	started sync.Once
+	showing sync.WaitGroup
+	latest  atomic.Pointer[pb.Progress]
+
+	asked   string // the last approval seen; used by see alone
+	preview string // the preview's id; used by showPreview, and then by clear
+}
+
+func (e *errand) watch(receipt *pb.Receipt) *watcher {
+	w := &watcher{errand: e, asked: receipt.ApprovalSent, preview: receipt.Preview}
+	w.ctx, w.stop = context.WithCancel(e.waiting)
+	return w
+}
+
+// see takes each progress report, without blocking.
+func (w *watcher) see(progress *pb.Progress) {
+	w.latest.Store(progress)
+	w.started.Do(func() {
+		w.place.admitted()
+		if w.noted().Resumed > 0 {
+			w.showing.Go(func() { _ = w.note(func(*pb.Receipt) {}) }) // It has got further.
+		}
+		if typist, ok := w.channel.(Typist); ok {
+			w.showing.Go(func() { w.showTyping(typist) })
+		}
+		if previewer, ok := w.channel.(Previewer); ok {
+			w.showing.Go(func() { w.showPreview(previewer) })
+		}
+	})
+	if approval := progress.Approval; approval != nil && approval.Id != w.asked {
+		w.asked = approval.Id
+		w.showing.Go(func() { w.askApproval(approval) })
+	}
+}
+
+// clear waits for what is being shown, and removes the preview unless a
+// successor still has a use for it.
+func (w *watcher) clear() {
+	w.showing.Wait()
+	previewer, ok := w.channel.(Previewer)
+	if !ok || w.preview == "" || !w.noted().Closed {
+		return
+	}
+	err := w.retry(w.waiting, func(attempt int) bool { return attempt < 3 }, func() error {
+		ctx, cancel := context.WithTimeout(w.life, previewTimeout)
+		defer cancel()
+		return previewer.RemovePreview(ctx, w.address, w.preview)
+	})
+	if err != nil {
+		w.log.Warn("could not remove a progress message", "error", err)
+	}
+}
+
+func (w *watcher) askApproval(approval *pb.Approval) {
+	w.lane.sending.Lock()
+	defer w.lane.sending.Unlock()
+	request := &pb.Outcome{Status: pb.Status_STATUS_ANSWERED, Text: approval.Text, Buttons: approval.Buttons}
+	for _, part := range w.plan(Reply{Outcome: request, ID: ident.Hash(w.turn, approval.Id), Address: w.address}) {
+		// The buttons come last, so nobody can approve a call that they saw only part of.
+		if err := w.send(w.ctx, part); err != nil {
+			w.log.Error("could not ask for an approval", "error", err)
+			return
+		}
+	}
+	_ = w.note(func(receipt *pb.Receipt) { receipt.ApprovalSent = approval.Id }) // At worst it is asked twice.
+}
+
+func (w *watcher) showTyping(typist Typist) {
+	for pause := typingDelay; backoff.Sleep(w.ctx, pause) == nil; {
+		again, err := typist.Typing(w.ctx, w.address)
+		var goOn bool
+		if pause, goOn = w.pauseAfter(err, max(again, time.Second)); !goOn {
+			return
+		}
+	}
+}
+
+func (w *watcher) showPreview(previewer Previewer) {
+	shown := ""
+	for pause := previewDelay; backoff.Sleep(w.ctx, pause) == nil; {
+		if previewText(w.latest.Load()) == shown {
+			pause = 250 * time.Millisecond
+			continue
+		}
+		if w.core.previews.Wait(w.ctx) != nil {
+			return
+		}
+		text := previewText(w.latest.Load())
+		err := w.updatePreview(previewer, cmp.Or(text, "…"))
+		if err == nil {
+			shown = text
+		}
+		var goOn bool
+		if pause, goOn = w.pauseAfter(err, previewEvery); !goOn {
+			return
+		}
+	}
+}
+
+func (w *watcher) updatePreview(previewer Previewer, text string) error {
+	// The turn's end must not cut this off, or a preview could be posted and never removed.
+	ctx, cancel := context.WithTimeout(w.life, previewTimeout)
+	defer cancel()
+	return contain(func() error {
+		id, err := previewer.Preview(ctx, w.address, w.preview, text)
+		if err != nil || id == w.preview {
+			return err
+		}
+		w.preview = id
+		return w.note(func(receipt *pb.Receipt) { receipt.Preview = id })
+	})
+}
+
+// pauseAfter says when to show progress again after an attempt, if at all.
+func (w *watcher) pauseAfter(err error, usual time.Duration) (pause time.Duration, goOn bool) {
+	if err == nil {
+		return usual, true
+	}
+	w.log.Debug("could not show progress", "error", err)
+	throttled, _ := errors.AsType[throttledError](err)
+	_, permanent := errors.AsType[permanentError](err)
+	return max(2*usual, throttled.wait), !permanent
+}
+
+// previewText is the end of what the agent is writing, and the name of the tool
+// in use. Its arguments are never shown in a chat.
+func previewText(progress *pb.Progress) string {
+	text := strings.TrimSpace(progress.GetText())
+	if len(text) > previewBytes {
+		// The tail may start inside a fence or a link, so it is shown as it is.
+		text = "… " + markdown.Escape(strings.ToValidUTF8(text[len(text)-previewBytes:], ""))
+	}
+	if progress.GetTool() != "" {
+		text = strings.TrimSpace(text + "\n\n*Using " + markdown.Escape(progress.Tool) + "…*")
+	}
+	return text
+}

@@ -1,0 +1,98 @@
+package service
+
+import (
+	"context"
+	"sync"
+
+	"github.com/openstation-dev/openstation/internal/version"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// Health is a service's own account of whether it can work. It begins as
+// "starting", and is safe for concurrent use.
+type Health struct {
+	started chan struct{}
+	once    sync.Once
+
+	mu       sync.Mutex
+	problem  string
+	standby  bool
+	stopping bool
+	probe    func(context.Context) error
+	capacity func() *pb.Capacity
+}
+
+func newHealth() *Health { return &Health{started: make(chan struct{}), problem: "starting"} }
+
+// Ready says that the service is at work.
+func (h *Health) Ready() { h.set("", false) }
+
+// StandBy says that the service is ready to take over from another.
+func (h *Health) StandBy() { h.set("", true) }
+
+// Unready says why the service cannot work at present.
+func (h *Health) Unready(problem string) { h.set(problem, false) }
+
+// Started is closed once the service has said any of the above.
+func (h *Health) Started() <-chan struct{} { return h.started }
+
+// Probe adds a check that is made each time readiness is asked for.
+func (h *Health) Probe(probe func(context.Context) error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.probe = probe
+}
+
+// ReportCapacity adds an executor's capacity to its presence.
+func (h *Health) ReportCapacity(capacity func() *pb.Capacity) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.capacity = capacity
+}
+
+func (h *Health) set(problem string, standby bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.problem, h.standby = problem, standby
+	h.once.Do(func() { close(h.started) })
+}
+
+func (h *Health) stop() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.stopping = true
+}
+
+func (e *Env) presence() *pb.Presence {
+	h := e.Health
+	h.mu.Lock()
+	presence := &pb.Presence{Service: e.Name, Instance: e.Instance, Version: version.String(), Problem: e.Secrets.Hide(h.problem), Standby: h.standby}
+	if h.stopping {
+		presence.Problem = "stopping"
+	}
+	capacity := h.capacity
+	h.mu.Unlock()
+	if capacity != nil {
+		presence.Capacity = capacity()
+	}
+	return presence
+}
+
+// problem returns why the service is not ready, or "".
+func (e *Env) problem(ctx context.Context) string {
+	if !e.Bus.IsConnected() {
+		return "not connected to NATS"
+	}
+	if problem := e.presence().Problem; problem != "" {
+		return problem
+	}
+	e.Health.mu.Lock()
+	probe := e.Health.probe
+	e.Health.mu.Unlock()
+	if probe != nil {
+		if err := probe(ctx); err != nil {
+			return e.Secrets.Hide(err.Error())
+		}
+	}
+	return ""
+}

@@ -1,0 +1,98 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/environ"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/version"
+)
+
+// Main is the whole of a service's own binary.
+func Main(name string, run Run) {
+	binary := filepath.Base(os.Args[0])
+	usage := fmt.Sprintf("Usage: %s [WORKSPACE]\n\nRuns the %s service against the server at %s.", binary, name, bus.EnvURL)
+	args := append(os.Args[1:], ".")
+	switch {
+	case args[0] == "--version":
+		fmt.Println(binary, version.String())
+	case args[0] == "--help" || args[0] == "-h":
+		fmt.Println(usage)
+	case len(args) > 2 || strings.HasPrefix(args[0], "-"):
+		fmt.Fprintln(os.Stderr, usage)
+		os.Exit(2)
+	default:
+		if err := runAlone(name, run, args[0]); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", binary, err)
+			os.Exit(1)
+		}
+	}
+}
+
+func runAlone(name string, run Run, workspace string) error {
+	ctx, stop := UntilSignal()
+	defer stop()
+	process, err := NewLoggingProcess(ctx, "openstation-"+name, environ.FromList(os.Environ()), os.Stderr, slog.LevelInfo)
+	if err != nil {
+		return err
+	}
+	defer process.Close()
+	root, err := Locate(workspace, process.Environ.Get("HOME"))
+	if err != nil {
+		return err
+	}
+	w, err := process.Load(root)
+	if err != nil {
+		return err
+	}
+	if w.Server.URL == "" {
+		return fmt.Errorf("set %s to the NATS server that the services share, or run them all in one process with `openstation serve`", bus.EnvURL)
+	}
+	stopAdmin, err := process.ServeAdmin()
+	if err != nil {
+		return err
+	}
+	defer stopAdmin()
+	return process.Run(ctx, w, name, run)
+}
+
+// UntilSignal returns a context that ends on SIGINT or SIGTERM. A second
+// signal ends the process at once.
+func UntilSignal() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// Locate finds a workspace by its path, or by its name under ~/openstation,
+// and returns its folder as an absolute path with no symbolic links.
+func Locate(workspace, home string) (string, error) {
+	candidates := []string{workspace}
+	if filepath.Base(workspace) == manifest.FileName {
+		candidates = []string{filepath.Dir(workspace)}
+	} else if home != "" && manifest.CheckName(workspace) == nil {
+		candidates = append(candidates, filepath.Join(home, "openstation", workspace))
+	}
+	for i, dir := range candidates {
+		dir, err := filepath.Abs(dir)
+		if err != nil {
+			return "", err
+		}
+		if _, err := os.Stat(filepath.Join(dir, manifest.FileName)); !errors.Is(err, fs.ErrNotExist) {
+			return filepath.EvalSymlinks(dir)
+		}
+		candidates[i] = dir
+	}
+	return "", fmt.Errorf("there is no %s in %s: name a workspace, or create one with `openstation init NAME`",
+		manifest.FileName, strings.Join(candidates, " or "))
+}

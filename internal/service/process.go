@@ -1,0 +1,146 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/environ"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/telemetry"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const (
+	envDrain     = "OPENSTATION_DRAIN_TIMEOUT"
+	defaultDrain = 30 * time.Second
+)
+
+// A Process is what all the services in one process share.
+type Process struct {
+	Environ environ.Env
+	Log     *slog.Logger
+	Secrets *telemetry.Secrets
+
+	drain  time.Duration
+	tracer trace.Tracer
+	flush  func()
+
+	mu       sync.Mutex
+	services []*Env
+	pending  int // services that are still connecting
+}
+
+// NewProcess sets up tracing for a process of that name. The log should be
+// guarded by the same secrets.
+func NewProcess(ctx context.Context, name string, variables environ.Env, log *slog.Logger, secrets *telemetry.Secrets) (*Process, error) {
+	p := &Process{Environ: variables, Log: log, Secrets: secrets, drain: defaultDrain}
+	var err error
+	if text := variables.Get(envDrain); text != "" {
+		if p.drain, err = time.ParseDuration(text); err != nil || p.drain < 0 {
+			return nil, fmt.Errorf("%s is %q: use a duration such as 30s or 5m", envDrain, text)
+		}
+	}
+	p.tracer, p.flush, err = telemetry.NewTracer(ctx, name, variables.Get)
+	return p, err
+}
+
+// NewLoggingProcess is NewProcess with a log that goes to w, from level up
+// unless the environment says otherwise.
+func NewLoggingProcess(ctx context.Context, name string, variables environ.Env, w io.Writer, level slog.Level) (*Process, error) {
+	secrets := &telemetry.Secrets{}
+	log, err := telemetry.NewLogger(w, level, variables.Get, secrets)
+	if err != nil {
+		return nil, err
+	}
+	return NewProcess(ctx, name, variables, log, secrets)
+}
+
+// Close sends the traces that are still buffered.
+func (p *Process) Close() { p.flush() }
+
+// Load reads the manifest of the workspace at root, and the outside NATS server
+// if the environment names one.
+func (p *Process) Load(root string) (Workspace, error) {
+	source, err := manifest.Open(root, p.Log)
+	if err != nil {
+		return Workspace{}, err
+	}
+	server, err := bus.Outside(p.Environ.Get)
+	return Workspace{Root: root, Manifest: source, Environ: p.Environ, Namespace: source.Current().Name, Server: server}, err
+}
+
+// Connect gives a service its Env, waiting for NATS as long as ctx lasts.
+func (p *Process) Connect(ctx context.Context, w Workspace, name string) (*Env, error) {
+	defer p.Expect()()
+
+	log := p.Log.With("workspace", w.Namespace, "service", name)
+	b, err := bus.Connect(ctx, w.Server, w.Namespace, name, log, p.tracer)
+	if err != nil {
+		return nil, err
+	}
+	registry := prometheus.NewRegistry()
+	env := &Env{
+		Workspace: w, Name: name, Instance: ident.Random()[:12], Bus: b, Log: log, Secrets: p.Secrets, Drain: p.drain,
+		Metrics:  prometheus.WrapRegistererWith(prometheus.Labels{"workspace": w.Namespace}, registry),
+		Health:   newHealth(),
+		gatherer: registry,
+	}
+	env.close = func() {
+		p.update(func() { p.services = slices.DeleteFunc(p.services, func(e *Env) bool { return e == env }) })
+		_ = b.FlushTimeout(time.Second) // A last frame that is lost is asked for again.
+		b.Close()
+	}
+	p.update(func() { p.services = append(p.services, env) })
+	return env, nil
+}
+
+// Run connects a service and runs it until it returns.
+func (p *Process) Run(ctx context.Context, w Workspace, name string, run Run) error {
+	env, err := p.Connect(ctx, w, name)
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	defer env.Close()
+	return env.Run(ctx, run)
+}
+
+// Run runs the service, and meanwhile answers those who ask what is live.
+func (e *Env) Run(ctx context.Context, run Run) error {
+	unlisten, err := call.Presence.Listen(e.Bus, func(*pb.Ack) *pb.Presence { return e.presence() })
+	if err != nil {
+		return err
+	}
+	defer unlisten()
+	defer context.AfterFunc(ctx, e.Health.stop)()
+	if err := unlessStopped(ctx, run(ctx, e)); err != nil {
+		return fmt.Errorf("%s: %s", e.Name, e.Secrets.Hide(err.Error()))
+	}
+	return nil
+}
+
+// unlessStopped drops an error that only says that the service was stopped
+// while it was starting.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+		return nil
+	}
+	return err
+}
+
+func (p *Process) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+}

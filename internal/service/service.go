@@ -1,0 +1,104 @@
+// Package service is what every service runs on, whether it has a process to
+// itself or shares one: its connection, its manifest, its log and its health.
+package service
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/environ"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/telemetry"
+)
+
+// The services that are not connectors. Those are named in package manifest.
+const (
+	Bridge     = "bridge"
+	Turnrunner = "turnrunner"
+	Executor   = "executor"
+)
+
+// Run is a service's entry point. It reports itself ready through env.Health,
+// stops gracefully when ctx ends, and then returns nil. An error is a reason
+// why it cannot run, and ends the process.
+type Run func(ctx context.Context, env *Env) error
+
+// A Workspace is what the services of one workspace share within a process.
+type Workspace struct {
+	// Root is the workspace's folder: absolute, with no symbolic links. Only
+	// the executor may expect more there than the manifest.
+	Root     string
+	Manifest *manifest.Source
+	// Environ is the process's environment. Services read no other.
+	Environ environ.Env
+	// Namespace and Server say where on NATS the workspace lives.
+	Namespace string
+	Server    bus.Server
+	// Closing is closed when all of the workspace's services are stopping, so
+	// that nobody will take over what they leave. It may be nil.
+	Closing <-chan struct{}
+}
+
+// An Env is one running service's surroundings.
+type Env struct {
+	Workspace
+	// Name is the service's role: "bridge", or a connector's name.
+	Name string
+	// Instance tells this run of the service from every other.
+	Instance string
+	Bus      *bus.Bus
+	// Log names the workspace and the service. Add "turn" to it for a turn.
+	Log     *slog.Logger
+	Secrets *telemetry.Secrets
+	Metrics prometheus.Registerer
+	Health  *Health
+	// Drain is how long running turns get to finish after a signal to stop.
+	Drain time.Duration
+
+	gatherer prometheus.Gatherer
+	close    func()
+}
+
+// Close disconnects the service.
+func (e *Env) Close() { e.close() }
+
+// IsClosing reports whether Closing is closed.
+func (w Workspace) IsClosing() bool {
+	select {
+	case <-w.Closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// Setting resolves the manifest's value for key, such as
+// "connectors.slack.api_url", and trims the space around it.
+func (w Workspace) Setting(key string, value manifest.Template) (string, error) {
+	variables, err := environ.Workspace(w.Environ, w.Root, w.Manifest.Current())
+	if err != nil {
+		return "", err
+	}
+	text, err := value.Resolve(variables.Lookup)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", key, err)
+	}
+	return strings.TrimSpace(text), nil
+}
+
+// Secret is Setting for a value that must not be empty, and that from now on
+// is kept out of the log.
+func (e *Env) Secret(key string, value manifest.Template) (string, error) {
+	secret, err := e.Setting(key, value)
+	if err == nil && secret == "" {
+		err = fmt.Errorf("%s is empty", key)
+	}
+	e.Secrets.Add(secret)
+	return secret, err
+}
