@@ -1,0 +1,15 @@
+// Command openstation-executor runs the executor as a process of its own.
+package main
+
+import (
+	"context"
+
+	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/services/executor"
+)
+
+func main() {
+	service.Main(service.Executor, func(ctx context.Context, env *service.Env) error {
+		return executor.Run(ctx, env, executor.Options{})
+	})
+}
