@@ -22,6 +22,7 @@ func hostile(size int) map[string]string {
 		fmt.Fprintf(&definitions, "[%d]: u\n", i)
 	}
 	inputs := map[string]string{
+		"ordinary":        fill("## Result\n\nThe **build** passed, see [the log](https://example.com/log).\n\n- `a.go` changed\n- nothing else did\n\n"),
 		"nested emphasis": half("*a **a ") + "b" + half(" a** a*"),
 		"nested stars":    half("*") + "a" + half("*"),
 		"nested brackets": half("[") + "a" + half("]"),
@@ -52,12 +53,13 @@ func hostile(size int) map[string]string {
 
 func BenchmarkHostileMegabyte(b *testing.B) {
 	for name, source := range hostile(1 << 20) {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				Telegram(source)
-				Slack(source)
-			}
-		})
+		for channel, render := range map[string]func(string) []Part{"Telegram": Telegram, "Slack": Slack} {
+			b.Run(channel+"/"+name, func(b *testing.B) {
+				for b.Loop() {
+					render(source)
+				}
+			})
+		}
 	}
 }
 

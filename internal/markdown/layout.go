@@ -41,7 +41,11 @@ type layout struct {
 
 // flow turns blocks into a single run of spans.
 func (l layout) flow(blocks []block) []span {
-	var out []span
+	size := 0
+	for _, b := range blocks {
+		size += 2 + len(b.spans) // a separator and a margin
+	}
+	out := make([]span, 0, size)
 	var prev block
 	for i, b := range blocks {
 		common := shared(prev, b)
@@ -49,22 +53,26 @@ func (l layout) flow(blocks []block) []span {
 			out = append(out, l.separator(prev, b))
 		}
 		first, margin := l.margins(b.within, common)
-		spans := []span{{text: first}}
+		start := len(out)
+		out = append(out, span{text: first})
 		for _, s := range content(b) {
 			switch {
 			case !l.styled || !s.has(markPre):
 				s.text = strings.ReplaceAll(s.text, "\n", "\n"+margin)
 			case strings.TrimSpace(first) == "":
-				spans[0].text = ""
+				out[start].text = ""
 			default:
-				spans[0].text = strings.TrimRight(first, " ") + "\n"
+				out[start].text = strings.TrimRight(first, " ") + "\n"
 			}
-			spans = append(spans, s)
+			out = append(out, s)
 		}
-		out = append(out, restyle(spans, l.quoting(b.within))...)
+		quote := l.quoting(b.within)
+		for i := start; i < len(out); i++ {
+			out[i].style = quote(out[i].style)
+		}
 		prev = b
 	}
-	return out
+	return merge(out)
 }
 
 func (l layout) separator(prev, b block) span {

@@ -81,7 +81,7 @@ func (r *reader) noteLinks(parent ast.Node) {
 			r.linked[raw] = true
 		}
 	}
-	for node := range parent.Children() {
+	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
 		switch n := node.(type) {
 		case *ast.Link:
 			note(n.Destination)

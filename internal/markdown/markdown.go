@@ -8,7 +8,6 @@
 package markdown
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -146,7 +145,7 @@ type markup struct {
 func (m markup) write(spans []span) string {
 	var b strings.Builder
 	var current style
-	for _, s := range append(slices.Clip(spans), span{}) {
+	put := func(s span) {
 		kept := current.kept(s.style)
 		for i := len(current.marks) - 1; i >= kept; i-- {
 			_, closing := m.tags(current.marks[i:i+1], current)
@@ -159,12 +158,16 @@ func (m markup) write(spans []span) string {
 		b.WriteString(m.text(s, b.String()))
 		current = s.style
 	}
+	for _, s := range spans {
+		put(s)
+	}
+	put(span{}) // closes what is open
 	return b.String()
 }
 
-// merge joins neighbours of the same style, and drops empty spans.
+// merge joins neighbours of the same style, and drops empty spans, in place.
 func merge(spans []span) []span {
-	var merged []span
+	merged := spans[:0]
 	for len(spans) > 0 {
 		if spans[0].text == "" {
 			spans = spans[1:]

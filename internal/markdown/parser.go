@@ -37,7 +37,7 @@ var gfm = parser.New(
 	),
 	parser.WithParagraphTransformers(
 		util.Prioritized[parser.ParagraphTransformer](sparseTableGuard{}, 50),
-		util.Prioritized(parser.LinkReferenceParagraphTransformer, 100),
+		util.Prioritized[parser.ParagraphTransformer](definitionFinder{}, 100),
 	),
 	parser.WithExtensions(extension.GFMParser),
 )
@@ -80,6 +80,17 @@ func (r rationed) Parse(parent ast.Node, reader text.Reader, pc parser.Context) 
 func (r rationed) CloseBlock(parent ast.Node, reader text.Reader, pc parser.Context) {
 	pc.Set(r.calls, 0)
 	r.InlineParser.(parser.CloseBlocker).CloseBlock(parent, reader, pc)
+}
+
+// definitionFinder takes link definitions out of a paragraph. The work is
+// quadratic in its lines, so in a very long one they stay text.
+type definitionFinder struct{}
+
+func (definitionFinder) Transform(node *ast.Paragraph, reader text.Reader, pc parser.Context) {
+	const maxLines = 1000
+	if len(node.Source()) <= maxLines {
+		parser.LinkReferenceParagraphTransformer.Transform(node, reader, pc)
+	}
 }
 
 // sparseTableGuard turns a paragraph into a code block if, as a table, it would

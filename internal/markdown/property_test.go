@@ -130,7 +130,7 @@ var seeds = []string{
 	"", "plain", "bad_key in [cfg", "**a *b* c**", "*a*__b__", "**a.**&#98;", "`a`*`b`*", "# a \\#", "- [ ]\n- [x] b", "-\n  -\n    -",
 	"> - a\n>\n>   ```\n>   b\n>   ```", "[a]: b", "\\![a](https://a.bc)", "<https://a.bc/&amp;>", "www.a.bc/_x_ \\*", "a\n\\- b\n1\\. c",
 	"a\n\\|-\\|", "@<!here>", "@&#104;ere", "<a href=x>\n\n<!-- b -->", "```\n```", "\x00\xff", " a\t", "https://a.bc/*x*", "&#32;a&#32;",
-	"&#1;",
+	"&#1;", "* # [x] a",
 }
 
 // FuzzRender checks each channel's rules, and that Slack's reader sees in the

@@ -43,9 +43,10 @@ func (b block) shows() bool {
 
 // A reader flattens goldmark's tree.
 type reader struct {
-	source []byte
-	blocks []block
-	linked map[string]bool // the destinations that some link uses
+	source  []byte
+	blocks  []block
+	scratch []span          // reused for each block's inline content
+	linked  map[string]bool // the destinations that some link uses
 	// linkBudget is the bytes of destinations still allowed. It keeps a long
 	// definition with many references from multiplying the output.
 	linkBudget int
@@ -107,7 +108,7 @@ func (r *reader) readList(n *ast.List, within []*container) {
 		}
 
 		inside, first := append(slices.Clip(within), item), len(r.blocks)
-		if item.task != noTask && !node.FirstChild().HasChildren() {
+		if text := node.FirstChild(); item.task != noTask && (!ast.IsParagraph(text) || !text.HasChildren()) {
 			r.blocks = append(r.blocks, block{within: inside}) // a box needs a paragraph to stand in
 		}
 		r.readBlocks(node, inside)
@@ -158,14 +159,15 @@ func (r *reader) row(n ast.Node) row {
 }
 
 func (r *reader) inline(parent ast.Node) []span {
-	return merge(r.appendInline(nil, parent, style{}))
+	r.scratch = r.appendInline(r.scratch[:0], parent, style{})
+	return slices.Clone(merge(r.scratch))
 }
 
 func (r *reader) appendInline(spans []span, parent ast.Node, s style) []span {
-	for node := range parent.Children() {
+	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
 		switch n := node.(type) {
 		case *ast.Text:
-			spans = append(spans, span{lineEnds.Replace(n.Value.Value(r.source)), s})
+			spans = append(spans, span{strings.ReplaceAll(n.Value.Value(r.source), "\r", "\n"), s})
 			if n.SoftLineBreak() || n.HardLineBreak() {
 				spans = append(spans, span{"\n", s})
 			}

@@ -2,6 +2,7 @@ package markdown
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	gfmast "github.com/yuin/goldmark/v2/extension/ast"
@@ -163,7 +164,7 @@ func (r slackRoom) cut(b block, write func(block) string, markCost func(from, to
 		},
 	}
 	var pieces []slackPiece
-	for _, b.spans = range sp.split(b.spans) {
+	for _, b.spans = range sp.split(slices.Clone(b.spans)) {
 		pieces = append(pieces, slackPiece{b, write(b)})
 	}
 	return pieces

@@ -46,9 +46,8 @@ type cut struct {
 }
 
 // split returns the pieces in order, without the white space at each cut and
-// without any piece that shows nothing.
+// without any piece that shows nothing. It overwrites spans.
 func (sp splitter) split(spans []span) [][]span {
-	spans = slices.Clone(spans)
 	var pieces [][]span
 	for len(spans) > 0 {
 		at := sp.nextCut(spans)
