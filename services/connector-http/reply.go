@@ -1,0 +1,144 @@
+package httpapi
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/notice"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const jsonType = "application/json"
+
+// A summary is all of a reply but its files.
+type summary struct {
+	Outcome string   `json:"outcome"`
+	Text    string   `json:"text"`
+	Buttons []button `json:"buttons"`
+}
+
+type button struct {
+	ID    string `json:"id"`
+	Label string `json:"label"`
+}
+
+func buttons(from []*pb.Button) []button {
+	list := make([]button, len(from))
+	for i, b := range from {
+		list[i] = button{ID: b.Id, Label: b.Label}
+	}
+	return list
+}
+
+// An exchange is the response to one message.
+type exchange struct {
+	*api
+	w         http.ResponseWriter
+	log       *slog.Logger
+	streaming bool // whether the response has begun as an event stream
+}
+
+// answer waits for a message's outcome and sends it as JSON.
+func (x *exchange) answer(ctx context.Context, envelope *pb.Envelope) error {
+	outcome, err := x.core.Ask(ctx, envelope, nil)
+	if err != nil {
+		return err
+	}
+	return x.sendJSON(ctx, outcome)
+}
+
+func (x *exchange) sendJSON(ctx context.Context, outcome *pb.Outcome) error {
+	writeHeader(x.w, statusCode(outcome.Status), jsonType)
+	return x.send(func(out *bufio.Writer) {
+		x.writeReply(ctx, out, outcome)
+		fmt.Fprintln(out)
+	})
+}
+
+// send puts what write writes on the wire, and gives up on a client that does
+// not take it. The writer keeps its first error, so write need not check.
+func (x *exchange) send(write func(*bufio.Writer)) error {
+	x.allow(transferTimeout)
+	defer x.allow(0)
+	out := bufio.NewWriter(x.w)
+	write(out)
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	return http.NewResponseController(x.w).Flush()
+}
+
+// allow sets the time left for writing. Zero is no limit.
+func (x *exchange) allow(d time.Duration) {
+	var deadline time.Time
+	if d > 0 {
+		deadline = time.Now().Add(d)
+	}
+	_ = http.NewResponseController(x.w).SetWriteDeadline(deadline) // It fails only on a closed connection.
+}
+
+// writeReply writes an outcome as one line of JSON, holding one file at a time
+// in memory. The files come first, so that the text can name any that failed.
+func (x *exchange) writeReply(ctx context.Context, out *bufio.Writer, outcome *pb.Outcome) {
+	text := outcome.Text
+	if text == "" && outcome.Status != pb.Status_STATUS_ANSWERED {
+		// The bridge spares a chat the same notice again. A request still needs a reason.
+		text = silentReason(outcome.Status)
+	}
+	fmt.Fprint(out, `{"files":[`)
+	separator := ""
+	for _, file := range outcome.Files {
+		if err := x.writeFile(ctx, out, separator, file); err != nil {
+			x.log.Error("could not send a file", "error", err)
+			text = strings.TrimSpace(text + "\n\nI could not send the file " + markdown.Escape(file.Name) + ".")
+			continue
+		}
+		separator = ","
+	}
+	rest, _ := json.Marshal(summary{Outcome: notice.Name(outcome.Status), Text: text, Buttons: buttons(outcome.Buttons)}) // Strings always encode.
+	fmt.Fprintf(out, "],%s", rest[len("{"):])
+}
+
+func silentReason(status pb.Status) string {
+	switch status {
+	case pb.Status_STATUS_FORBIDDEN:
+		return "You have no access to an agent over HTTP."
+	case pb.Status_STATUS_RATE_LIMITED:
+		return "You are over the limit of messages per minute."
+	default:
+		return "That message was not answered."
+	}
+}
+
+// writeFile writes nothing if it fails.
+func (x *exchange) writeFile(ctx context.Context, out *bufio.Writer, separator string, file *pb.File) error {
+	x.allow(0)
+	if file.Size > smallBody {
+		if err := x.downloads.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer x.downloads.Release(1)
+	}
+	content, err := x.core.Files.Read(ctx, file)
+	x.allow(transferTimeout)
+	if err != nil {
+		return err
+	}
+	name, _ := json.Marshal(file.Name)
+	mediaType, _ := json.Marshal(cmp.Or(file.MediaType, "application/octet-stream"))
+	fmt.Fprintf(out, `%s{"name":%s,"media_type":%s,"data":"`, separator, name, mediaType)
+	encoder := base64.NewEncoder(base64.StdEncoding, out)
+	_, _ = encoder.Write(content)
+	_ = encoder.Close()
+	fmt.Fprint(out, `"}`)
+	return nil
+}

@@ -1,0 +1,75 @@
+package scheduler
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/notice"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// An address says whose run a reply ends and where it goes. It is stored with
+// the receipt, so the reply arrives even if the job has left the manifest.
+type address struct {
+	Kind      string `json:"kind"` // "schedule" or "trigger"
+	Name      string `json:"name"`
+	Connector string `json:"connector,omitempty"` // empty: nowhere
+	Chat      string `json:"chat,omitempty"`
+}
+
+func newAddress(job *pb.Job, deliver *manifest.Destination) address {
+	a := address{Kind: "schedule", Name: job.GetSchedule()}
+	if trigger := job.GetTrigger(); trigger != "" {
+		a = address{Kind: "trigger", Name: trigger}
+	}
+	if deliver != nil {
+		a.Connector, a.Chat = deliver.Connector, deliver.Chat
+	}
+	return a
+}
+
+func (a address) String() string {
+	encoded, _ := json.Marshal(a) // Strings always encode.
+	return string(encoded)
+}
+
+// Parts hands a reply over whole: the channel's own connector splits it.
+func (s *scheduler) Parts(reply connector.Reply) []connector.Part {
+	return []connector.Part{func(ctx context.Context) error { return s.handOver(ctx, reply) }}
+}
+
+func (s *scheduler) handOver(ctx context.Context, reply connector.Reply) error {
+	var to address
+	if err := json.Unmarshal([]byte(reply.Address), &to); err != nil {
+		return connector.Permanent(fmt.Errorf("read a run's address: %w", err))
+	}
+	if to.Connector != "" {
+		delivery := &pb.Delivery{Key: reply.ID, Chat: to.Chat, Outcome: forChat(reply.Outcome, to)}
+		_, err := call.Deliver(to.Connector).Do(ctx, s.env.Bus, reply.ID, delivery, nil)
+		if errors.Is(err, nats.ErrMaxPayload) {
+			return connector.Permanent(err)
+		} else if err != nil {
+			return fmt.Errorf("hand a reply to the %s connector: %w", to.Connector, err)
+		}
+	}
+	s.env.Log.Info("run ended", to.Kind, to.Name, "turn", reply.ID, "outcome", notice.Name(reply.Status))
+	return nil
+}
+
+// forChat is what a chat gets of an outcome. A notice names its job, since it
+// follows no message that would explain it.
+func forChat(outcome *pb.Outcome, from address) *pb.Outcome {
+	text := outcome.Text
+	if outcome.Status != pb.Status_STATUS_ANSWERED {
+		text = fmt.Sprintf("The %s “%s” failed: %s", from.Kind, markdown.Escape(from.Name), text)
+	}
+	return &pb.Outcome{Status: outcome.Status, Text: text, Buttons: outcome.Buttons, Files: outcome.Files}
+}

@@ -1,0 +1,95 @@
+// Package scheduler starts the turns that nobody waits for: schedules by the
+// clock, and triggers when a webhook arrives. It is a connector whose messages
+// are runs of jobs, and whose replies go out through another connector.
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/service"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// Run is the scheduler service. It also runs on a manifest without jobs, since
+// an edit can add one at any time.
+func Run(ctx context.Context, env *service.Env) error {
+	// One long sleep until the next occurrence would miss edits, a change of
+	// the system's clock, and the time that a machine spends suspended.
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	return runOn(ctx, env, clock{now: time.Now, ticks: ticker.C})
+}
+
+// A clock tells the time, and when to look at it again.
+type clock struct {
+	now   func() time.Time
+	ticks <-chan time.Time
+}
+
+func runOn(ctx context.Context, env *service.Env, clock clock) error {
+	core, err := connector.Open(ctx, env)
+	if err != nil {
+		return err
+	}
+	return core.Run(ctx, &scheduler{env: env, core: core, clock: clock})
+}
+
+type scheduler struct {
+	env   *service.Env
+	core  *connector.Core
+	clock clock
+}
+
+// Listen takes webhooks and fires schedules.
+func (s *scheduler) Listen(ctx context.Context, inbox *connector.Inbox) error {
+	hooks, err := call.Hook.Serve(s.env.Bus, func(ctx context.Context, req call.Request[*pb.Hook]) (*pb.Ack, error) {
+		return &pb.Ack{}, s.trigger(ctx, inbox, req.Body)
+	})
+	if err != nil {
+		return err
+	}
+	defer hooks.Close()
+
+	agenda := &agenda{scheduler: s, inbox: inbox}
+	for {
+		if err := agenda.advance(ctx, s.clock.now()); err != nil {
+			return err
+		}
+		s.env.Health.Ready()
+		select {
+		case <-s.clock.ticks:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// trigger stores a run for a webhook. A repeated delivery has the same key, so
+// the inbox drops it.
+func (s *scheduler) trigger(ctx context.Context, inbox *connector.Inbox, hook *pb.Hook) error {
+	trigger, ok := s.env.Manifest.Current().Triggers[hook.Trigger]
+	if !ok {
+		return fmt.Errorf("the scheduler's manifest has no trigger %q", hook.Trigger)
+	}
+	job, text := &pb.Job{Name: &pb.Job_Trigger{Trigger: hook.Trigger}}, trigger.Message
+	if strings.TrimSpace(hook.Body) != "" {
+		job.Preamble, text = trigger.Message, hook.Body
+	}
+	key := "trigger " + hook.Trigger + " " + hook.Delivery
+	s.env.Log.Info("received a webhook", "trigger", hook.Trigger, "turn", s.core.TurnID(key))
+	return inbox.Accept(ctx, newRun(key, job, text, trigger.Deliver))
+}
+
+// newRun makes the message for one run of a job, in a conversation of its own.
+func newRun(key string, job *pb.Job, text string, deliver *manifest.Destination) connector.Message {
+	return connector.Message{
+		Envelope: &pb.Envelope{Key: key, Conversation: key, Job: job, OneOff: true, Text: text},
+		Address:  newAddress(job, deliver).String(),
+	}
+}
