@@ -119,8 +119,8 @@ func telegramShows(t *testing.T, source string) []string {
 }
 
 var (
-	stockParser   = parser.New(parser.WithExtensions(extension.GFMParser))
-	stockRenderer = htmlrenderer.New(htmlrenderer.WithExtensions(extension.GFMHTMLRenderer))
+	stockParser   = parser.New(parser.WithExtensions(extension.NewGFMParser()))
+	stockRenderer = htmlrenderer.New(htmlrenderer.WithExtensions(extension.NewGFMHTMLRenderer()))
 	anyTag        = regexp.MustCompile(`<[^>]*>`)
 	webAddress    = regexp.MustCompile(`(?i)\]\((\\.|[^)])*\)|https?://\S*`)
 	slackToken    = regexp.MustCompile(`<[@#]|<!(channel|here|everyone|subteam)`)

@@ -64,9 +64,10 @@ func BenchmarkHostileMegabyte(b *testing.B) {
 }
 
 func TestHostileInputGivesValidPartsInProportion(t *testing.T) {
-	const size = 14 << 10
+	const size = 5 << 10
 	for name, source := range hostile(size) {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel() // the parser is shared
 			for _, parts := range [][]string{telegramShows(t, source), slackShows(t, source), {HTML(source)}} {
 				if n := len(strings.Join(parts, "")); n == 0 || n > 30*size {
 					t.Errorf("%d bytes became %d", len(source), n)

@@ -39,7 +39,7 @@ var gfm = parser.New(
 		util.Prioritized[parser.ParagraphTransformer](sparseTableGuard{}, 50),
 		util.Prioritized[parser.ParagraphTransformer](definitionFinder{}, 100),
 	),
-	parser.WithExtensions(extension.GFMParser),
+	parser.WithExtensions(extension.NewGFMParser()),
 )
 
 // shallow is a container's parser that opens nothing below maxDepth.
