@@ -1,0 +1,73 @@
+package telegram
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/go-telegram/bot"
+	"github.com/go-telegram/bot/models"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
+)
+
+// typingEvery is just under the five seconds for which the sign stays.
+const typingEvery = 4 * time.Second
+
+// Typing implements [connector.Typist].
+func (c *channel) Typing(ctx context.Context, to string) (time.Duration, error) {
+	return typingEvery, c.reach(ctx, to, func(a address) error {
+		_, err := c.api.SendChatAction(ctx, &bot.SendChatActionParams{ChatID: a.chat, MessageThreadID: a.topic, Action: models.ChatActionTyping})
+		return err
+	})
+}
+
+// Preview implements [connector.Previewer]. Its id is the address of the
+// message, chat included: after an upgrade the number alone would name someone
+// else's message.
+func (c *channel) Preview(ctx context.Context, to, id, source string) (string, error) {
+	parts := markdown.Telegram(source)
+	if len(parts) == 0 {
+		return id, nil
+	}
+	if shown := c.locate(id); shown.replyTo != 0 {
+		return id, c.editPreview(ctx, shown, parts[0])
+	}
+	err := c.reach(ctx, to, func(a address) error {
+		return c.formatted(parts[0], func(text string, mode models.ParseMode) error {
+			sent, err := c.api.SendMessage(ctx, &bot.SendMessageParams{
+				ChatID: a.chat, MessageThreadID: a.topic, DisableNotification: true,
+				Text: text, ParseMode: mode, LinkPreviewOptions: noLinkPreview(),
+			})
+			if err == nil {
+				id = address{chat: a.chat, replyTo: sent.ID}.String()
+			}
+			return err
+		})
+	})
+	return id, err
+}
+
+func (c *channel) editPreview(ctx context.Context, shown address, text markdown.Part) error {
+	err := c.formatted(text, func(text string, mode models.ParseMode) error {
+		_, err := c.api.EditMessageText(ctx, &bot.EditMessageTextParams{
+			ChatID: shown.chat, MessageID: shown.replyTo,
+			Text: text, ParseMode: mode, LinkPreviewOptions: noLinkPreview(),
+		})
+		return err
+	})
+	if refusalIn(err).is(http.StatusBadRequest, "message is not modified") {
+		return nil
+	}
+	return classify(err)
+}
+
+// RemovePreview implements [connector.Previewer].
+func (c *channel) RemovePreview(ctx context.Context, _, id string) error {
+	shown := parseAddress(id)
+	_, err := c.api.DeleteMessage(ctx, &bot.DeleteMessageParams{ChatID: shown.chat, MessageID: shown.replyTo})
+	if refusalIn(err).is(http.StatusBadRequest, "message to delete not found") {
+		return nil
+	}
+	return classify(err)
+}

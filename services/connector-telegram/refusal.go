@@ -1,0 +1,66 @@
+package telegram
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/connector"
+)
+
+// A refusal is an HTTP error from Telegram or, if it has no code of its own,
+// from something on the way there.
+type refusal struct {
+	status      int
+	Code        int    `json:"error_code"`
+	Description string `json:"description"`
+	Parameters  struct {
+		RetryAfter int   `json:"retry_after"`
+		MigrateTo  int64 `json:"migrate_to_chat_id"`
+	} `json:"parameters"`
+}
+
+// refusalIn returns the refusal behind err, or a zero one that matches nothing.
+func refusalIn(err error) refusal {
+	r, _ := errors.AsType[refusal](err)
+	return r
+}
+
+func (r refusal) Error() string {
+	return fmt.Sprintf("the Bot API answered %d: %s", r.status, cmp.Or(r.Description, http.StatusText(r.status)))
+}
+
+// is tells refusals of one code apart, which only their descriptions can.
+func (r refusal) is(code int, phrase string) bool {
+	return r.Code == code && strings.Contains(strings.ToLower(r.Description), phrase)
+}
+
+// badToken reports whether the token is wrong or revoked. Telegram answers 404
+// to one that it cannot even parse.
+func (r refusal) badToken() bool {
+	return r.Code == http.StatusUnauthorized || r.Code == http.StatusNotFound
+}
+
+// final reports whether the same request will always be refused. A bad token
+// does not count: the reply can still go out under a new one.
+func (r refusal) final() bool {
+	return r.Code == http.StatusBadRequest || r.Code == http.StatusForbidden || r.status == http.StatusRequestEntityTooLarge
+}
+
+func (r refusal) retryAfter() time.Duration {
+	return time.Duration(r.Parameters.RetryAfter) * time.Second
+}
+
+// classify tells the core whether and when to try again.
+func classify(err error) error {
+	switch r := refusalIn(err); {
+	case r.final():
+		return connector.Permanent(err)
+	case r.retryAfter() > 0:
+		return connector.RetryAfter(err, r.retryAfter())
+	}
+	return err
+}

@@ -1,0 +1,125 @@
+package telegram
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-telegram/bot"
+	"github.com/go-telegram/bot/models"
+
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const (
+	maxPhotoSize = 10 << 20
+	// textTimeout is long because a text that times out may arrive twice.
+	textTimeout = time.Minute
+)
+
+// Parts implements [connector.Channel].
+func (c *channel) Parts(reply connector.Reply) []connector.Part {
+	return connector.ChatParts(c, reply)
+}
+
+// Split implements [connector.Chat].
+func (*channel) Split(source string) []markdown.Part { return markdown.Telegram(source) }
+
+// SendText implements [connector.Chat].
+func (c *channel) SendText(ctx context.Context, to string, text markdown.Part) error {
+	return c.sendText(ctx, to, text, nil)
+}
+
+// SendButtons implements [connector.ButtonSender]. Each button has a row to
+// itself, since Telegram cuts a label that does not fit.
+func (c *channel) SendButtons(ctx context.Context, to string, text markdown.Part, buttons []*pb.Button) error {
+	var keyboard models.InlineKeyboardMarkup
+	for _, button := range buttons {
+		key := models.InlineKeyboardButton{Text: cmp.Or(strings.TrimSpace(button.Label), button.Id), CallbackData: button.Id}
+		keyboard.InlineKeyboard = append(keyboard.InlineKeyboard, []models.InlineKeyboardButton{key})
+	}
+	return c.sendText(ctx, to, text, keyboard)
+}
+
+func (c *channel) sendText(ctx context.Context, to string, text markdown.Part, keyboard models.ReplyMarkup) error {
+	ctx, cancel := context.WithTimeout(ctx, textTimeout)
+	defer cancel()
+	return c.reach(ctx, to, func(a address) error {
+		return c.formatted(text, func(text string, mode models.ParseMode) error {
+			_, err := c.api.SendMessage(ctx, &bot.SendMessageParams{
+				ChatID: a.chat, MessageThreadID: a.topic, ReplyParameters: a.reply(),
+				Text: text, ParseMode: mode, LinkPreviewOptions: noLinkPreview(), ReplyMarkup: keyboard,
+			})
+			return err
+		})
+	})
+}
+
+// SendFile implements [connector.FileSender]. An image goes as a photo if
+// Telegram will have it as one.
+func (c *channel) SendFile(ctx context.Context, to string, file *pb.File, content []byte) error {
+	upload := func() models.InputFile {
+		return &models.InputFileUpload{Filename: file.Name, Data: bytes.NewReader(content)}
+	}
+	return c.reach(ctx, to, func(a address) error {
+		if (file.MediaType == "image/jpeg" || file.MediaType == "image/png") && len(content) <= maxPhotoSize {
+			_, err := c.api.SendPhoto(ctx, &bot.SendPhotoParams{ChatID: a.chat, MessageThreadID: a.topic, ReplyParameters: a.reply(), Photo: upload()})
+			if r := refusalIn(err); !r.final() || r.Parameters.MigrateTo != 0 {
+				return err
+			}
+		}
+		_, err := c.api.SendDocument(ctx, &bot.SendDocumentParams{ChatID: a.chat, MessageThreadID: a.topic, ReplyParameters: a.reply(), Document: upload()})
+		return err
+	})
+}
+
+// reach makes a call to a chat under its present id, and once more if the
+// answer is that the id has changed.
+func (c *channel) reach(ctx context.Context, to string, call func(address) error) error {
+	a := c.locate(to)
+	err := call(a)
+	if moved := refusalIn(err).Parameters.MigrateTo; moved != 0 {
+		if err := c.upgrades.record(ctx, a.chat, formatID(moved)); err != nil {
+			return err
+		}
+		err = call(c.locate(to))
+	}
+	return classify(err)
+}
+
+func (c *channel) locate(to string) address {
+	a := parseAddress(to)
+	if chat := c.upgrades.current(a.chat); chat != a.chat {
+		a.chat, a.replyTo = chat, 0 // A supergroup numbers its messages afresh.
+	}
+	return a
+}
+
+// formatted sends text as HTML, and as plain text if Telegram refuses the markup.
+func (c *channel) formatted(text markdown.Part, send func(string, models.ParseMode) error) error {
+	err := send(text.Rich, models.ParseModeHTML)
+	if !refusalIn(err).is(http.StatusBadRequest, "entit") { // "can't parse entities", "ENTITIES_TOO_LONG", ...
+		return err
+	}
+	// The refusal is not logged, because it may quote the text.
+	c.env.Log.Warn("Telegram refused a message's formatting; sending it as plain text")
+	return send(text.Plain, "")
+}
+
+func (a address) reply() *models.ReplyParameters {
+	if a.replyTo == 0 {
+		return nil
+	}
+	return &models.ReplyParameters{MessageID: a.replyTo, AllowSendingWithoutReply: true}
+}
+
+// noLinkPreview keeps Telegram from fetching an address that the agent wrote,
+// which would carry data out with nobody clicking.
+func noLinkPreview() *models.LinkPreviewOptions {
+	return &models.LinkPreviewOptions{IsDisabled: new(true)}
+}

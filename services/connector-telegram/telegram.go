@@ -1,0 +1,109 @@
+// Package telegram connects a workspace to a Telegram bot. It polls for
+// updates, so it needs no public address.
+package telegram
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-telegram/bot"
+	"github.com/go-telegram/bot/models"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/command"
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/service"
+)
+
+// Run is the Telegram connector. A token that Telegram rejects ends it; an
+// outage is waited out.
+func Run(ctx context.Context, env *service.Env) error {
+	api, err := newAPI(env.Workspace, env.Secrets)
+	if err != nil {
+		return err
+	}
+	defer api.close()
+	me, err := logIn(ctx, env, api)
+	if err != nil {
+		return err
+	}
+	core, err := connector.Open(ctx, env)
+	if err != nil {
+		return err
+	}
+	return core.Run(ctx, &channel{env: env, api: api, me: me, upgrades: newUpgrades(core.Notes, env.Log)})
+}
+
+// channel is one bot, as the connector core sees it.
+type channel struct {
+	env      *service.Env
+	api      *api
+	me       *models.User
+	upgrades *upgrades
+}
+
+var _ interface {
+	connector.Channel
+	connector.Chat
+	connector.ButtonSender
+	connector.FileSender
+	connector.Downloader
+	connector.Addresser
+	connector.Typist
+	connector.Previewer
+} = (*channel)(nil)
+
+func outagePause() backoff.Backoff {
+	return backoff.Backoff{Min: 250 * time.Millisecond, Max: 30 * time.Second}
+}
+
+// logIn returns the bot's own account.
+func logIn(ctx context.Context, env *service.Env, api *api) (*models.User, error) {
+	pause := outagePause()
+	for {
+		attempt, cancel := context.WithTimeout(ctx, quickTimeout)
+		me, err := api.GetMe(attempt)
+		cancel()
+		switch {
+		case err == nil:
+			env.Log.Info("logged in to Telegram", "bot", "@"+me.Username)
+			return me, nil
+		case refusalIn(err).badToken():
+			return nil, errBadToken
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		}
+		env.Health.Unready("cannot reach Telegram")
+		env.Log.Warn("cannot reach Telegram; trying again", "error", err)
+		if err := waitOut(ctx, &pause, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// waitOut pauses after a failure, for as long as Telegram asked if it did.
+func waitOut(ctx context.Context, pause *backoff.Backoff, failure error) error {
+	if wait := refusalIn(failure).retryAfter(); wait > 0 {
+		return backoff.Sleep(ctx, wait)
+	}
+	return pause.Wait(ctx)
+}
+
+// publishMenu puts the chat commands in the bot's menu. They work without it.
+func (c *channel) publishMenu(ctx context.Context) {
+	var menu bot.SetMyCommandsParams
+	for _, entry := range command.All() {
+		menu.Commands = append(menu.Commands, models.BotCommand{Command: entry.Name, Description: entry.Summary})
+	}
+	pause := outagePause()
+	for {
+		_, err := c.api.SetMyCommands(ctx, &menu)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		c.env.Log.Warn("could not set the command menu", "error", err)
+		if refusalIn(err).final() || waitOut(ctx, &pause, err) != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package telegram
+
+import (
+	"encoding/json"
+
+	"github.com/go-telegram/bot/models"
+)
+
+// An update is a message, a press, or neither. Edits, channel posts and the
+// like are not asked for, and are not decoded if they come all the same.
+type update struct {
+	ID      int64                 `json:"update_id"`
+	Message *models.Message       `json:"message"`
+	Press   *models.CallbackQuery `json:"callback_query"`
+	// damage is why the update could be decoded only in part.
+	damage error
+}
+
+// decodeUpdate never fails. Of a damaged update it keeps the id and, if it can,
+// enough to tell the sender.
+func decodeUpdate(raw json.RawMessage) update {
+	var u update
+	err := json.Unmarshal(raw, &u)
+	if err == nil {
+		return u
+	}
+	// These fields have no decoders of their own, so a bad one is merely skipped.
+	var rest struct {
+		ID      int64 `json:"update_id"`
+		Message struct {
+			ID              int                    `json:"message_id"`
+			Thread          int                    `json:"message_thread_id"`
+			InTopic         bool                   `json:"is_topic_message"`
+			From            *models.User           `json:"from"`
+			SenderChat      *models.Chat           `json:"sender_chat"`
+			Chat            models.Chat            `json:"chat"`
+			Text            string                 `json:"text"`
+			Entities        []models.MessageEntity `json:"entities"`
+			Caption         string                 `json:"caption"`
+			CaptionEntities []models.MessageEntity `json:"caption_entities"`
+		} `json:"message"`
+	}
+	_ = json.Unmarshal(raw, &rest)
+	m := rest.Message
+	return update{ID: rest.ID, damage: err, Message: &models.Message{
+		ID: m.ID, MessageThreadID: m.Thread, IsTopicMessage: m.InTopic, From: m.From, SenderChat: m.SenderChat, Chat: m.Chat,
+		Text: m.Text, Entities: m.Entities, Caption: m.Caption, CaptionEntities: m.CaptionEntities,
+	}}
+}
+
+// upgrade returns the two ids of a group whose upgrade the update announces.
+// Telegram says it twice, once under each.
+func (u update) upgrade() (from, to int64, ok bool) {
+	switch m := u.Message; {
+	case m != nil && m.MigrateToChatID != 0:
+		return m.Chat.ID, m.MigrateToChatID, true
+	case m != nil && m.MigrateFromChatID != 0:
+		return m.MigrateFromChatID, m.Chat.ID, true
+	}
+	return 0, 0, false
+}
+
+// fromPerson reports whether the update is a message that a person wrote under
+// their own name. With a sender_chat, the sender is only a placeholder.
+func (u update) fromPerson() bool {
+	m := u.Message
+	return m != nil && m.From != nil && !m.From.IsBot && m.SenderChat == nil &&
+		m.Chat.ID != 0 && m.Chat.Type != models.ChatTypeChannel && !isEvent(m)
+}
+
+// isEvent reports whether a message only records something that happened. It
+// lists the events that can come in a DM or as a reply; in a group the others
+// are passed over like any message that is not for the bot.
+func isEvent(m *models.Message) bool {
+	return m.PinnedMessage != nil || m.MessageAutoDeleteTimerChanged != nil || m.ChatBackgroundSet != nil ||
+		m.ForumTopicCreated != nil || m.ForumTopicEdited != nil || m.ForumTopicClosed != nil || m.ForumTopicReopened != nil ||
+		m.WriteAccessAllowed != nil || m.ConnectedWebsite != "" || m.ProximityAlertTriggered != nil ||
+		m.ChecklistTasksDone != nil || m.ChecklistTasksAdded != nil || m.PollOptionAdded != nil || m.PollOptionDeleted != nil ||
+		m.SuccessfulPayment != nil || m.RefundedPayment != nil || m.Gift != nil || m.UniqueGift != nil
+}
