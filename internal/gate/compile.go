@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/openstation-dev/openstation/internal/manifest"
@@ -111,11 +112,14 @@ func (w *workspace) tools(agent string, rs rules) []string {
 func (w *workspace) snapshot(agent string, added rules) []byte {
 	const century = 36500
 	gate := w.gates[agent]
-	var locked []string
+	var restrictions []string
 	for _, l := range w.locks(added) {
-		locked = append(locked, l.rule())
+		restrictions = append(restrictions, l.rule())
 	}
-	rs := slices.Concat(gate.rules, w.shared.rules, w.local.rules.with(deny), added, newRules(deny, locked, place{})).anchored(w.root)
+	for _, subagent := range w.unbound() {
+		restrictions = append(restrictions, "Task("+subagent.get("name")+")")
+	}
+	rs := slices.Concat(gate.rules, w.shared.rules, w.local.rules.with(deny), added, newRules(deny, restrictions, place{})).anchored(w.root)
 
 	permissions := gate.permissions().members()
 	for _, effect := range []effect{allow, ask, deny} {
@@ -136,12 +140,16 @@ func (w *workspace) snapshot(agent string, added rules) []byte {
 	return encode(snapshot)
 }
 
+// globSpecial matches what has a meaning in claudeMdExcludes, which takes no
+// backslash escapes.
+var globSpecial = regexp.MustCompile(`[][\\(){}*|"]`)
+
 // parentCharters returns globs for the instructions that Claude would load from
 // the folders above the workspace.
 func (w *workspace) parentCharters() []string {
 	var globs []string
 	for _, dir := range parents(w.root) {
-		dir = escape(dir, `\()[]{}*?!+@|`)
+		dir = globSpecial.ReplaceAllString(dir, "?")
 		for _, name := range append(charters(), rulesDir+"/**") {
 			globs = append(globs, filepath.Join(dir, name))
 		}

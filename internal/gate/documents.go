@@ -133,19 +133,28 @@ func readSkills(dir string) []document {
 	return readDocuments(append(files, markdownUnder(filepath.Join(dir, claudeDir, "commands"))...))
 }
 
-// parentSkills returns the skills that Claude also finds above the workspace, up
-// to the root of its repository and short of the home folder.
-func (w *workspace) parentSkills() []document {
+// projectParents returns the folders above the workspace in which Claude also
+// finds skills and subagents: up to the root of its repository, and short of the
+// home folder.
+func (w *workspace) projectParents() []string {
 	home, _ := os.UserHomeDir()
-	var skills []document
+	home = realPath(home)
+	var dirs []string
 	below := w.root
 	for _, dir := range parents(w.root) {
-		if _, err := os.Stat(filepath.Join(below, ".git")); err == nil || dir == realPath(home) {
+		if _, err := os.Stat(filepath.Join(below, ".git")); err == nil || dir == home {
 			break
 		}
-		skills, below = append(skills, readSkills(dir)...), dir
+		dirs, below = append(dirs, dir), dir
 	}
-	return skills
+	return dirs
+}
+
+// unbound returns the subagents that Claude would let act with no grant.
+func (w *workspace) unbound() []document {
+	return slices.DeleteFunc(slices.Clone(w.subagents), func(d document) bool {
+		return d.get("name") == "" || !slices.Contains([]string{"acceptEdits", "auto", "bypassPermissions"}, d.get("permissionMode"))
+	})
 }
 
 // markdownUnder lists the .md files below dir. It follows symlinks, as Claude
@@ -196,7 +205,8 @@ func (w *workspace) definition(agent string) (document, manifest.Problems) {
 		}
 	}
 	for _, other := range w.subagents {
-		if other.file != d.file && d.get("name") != "" && other.get("name") == d.get("name") {
+		_, own := relative(w.root, other.file)
+		if own && other.file != d.file && d.get("name") != "" && other.get("name") == d.get("name") {
 			problems = append(problems, other.place("name").problem(
 				fmt.Sprintf("%s is also named %q, so Claude could load either", name, d.get("name")), "give each agent file its own name"))
 		}

@@ -50,8 +50,10 @@ func load(root string, m *manifest.Manifest) *workspace {
 		w.gates[agent] = readSettings(w.path(Path(agent)))
 	}
 	w.shared, w.local = readSettings(w.path(sharedSettings)), readSettings(w.path(localSettings))
-	w.skills = readSkills(root)
-	w.subagents = readDocuments(markdownUnder(w.path(agentsDir)))
+	for _, dir := range append([]string{root}, w.projectParents()...) {
+		w.skills = append(w.skills, readSkills(dir)...)
+		w.subagents = append(w.subagents, readDocuments(markdownUnder(filepath.Join(dir, agentsDir)))...)
+	}
 	w.servers, w.serversErr = readServers(w.path(mcpConfig))
 	return w
 }

@@ -17,7 +17,7 @@ func (r Report) Print(w io.Writer) {
 	}
 
 	fmt.Fprintf(w, "\nEvery agent\n")
-	shared := table{{"never edits", strings.Join(r.Locked, ", ")}, {"never reads", "outside the workspace, but for its own attachments"}}
+	shared := table{{"never edits", strings.Join(r.Locked, ", ")}, {"never reads", "outside the workspace, except its attachments and any folder listed above"}}
 	shared.add("also runs", r.Unprompted)
 	shared.print(w)
 

@@ -46,8 +46,6 @@ func Review(root string, m *manifest.Manifest) (Report, error) {
 	if err := w.check(); err != nil {
 		return Report{}, err
 	}
-	w.skills = append(w.skills, w.parentSkills()...)
-
 	report := Report{Workspace: m.Name, Unprompted: w.unprompted()}
 	for _, agent := range m.AgentNames() {
 		report.Agents = append(report.Agents, w.review(agent))
@@ -96,7 +94,7 @@ func (w *workspace) review(agent string) AgentReport {
 	}
 	for _, skill := range w.usableSkills(rs) {
 		for _, r := range skill.grants() {
-			report.May = append(report.May, w.entry(r.text, w.meaning(r, rs)+", with skill "+skill.skillName(), r.place))
+			report.May = append(report.May, w.entry(r.text, w.meaning(r, rs)+" (skill "+skill.skillName()+")", r.place))
 		}
 	}
 	for _, s := range w.layers(agent) {

@@ -14,7 +14,8 @@ import (
 // Suggest returns the narrowest rule that would allow a refused call, or several
 // joined by ", " when it needs them all. A deny rule still beats what it
 // suggests. It returns "" for a call that no narrow rule can allow: a read
-// outside the workspace, or a command whose words are only known when it runs.
+// outside the workspace, or a command that Claude cannot show to stay inside it,
+// such as one with variables, substitutions, inline code or a cd.
 func Suggest(root, tool string, input json.RawMessage) string {
 	return strings.Join(suggest(root, tool, input), ", ")
 }
@@ -78,29 +79,33 @@ func suggestForLine(root, line string) []string {
 	if err != nil {
 		return nil
 	}
-	var needed, harmless []string
+	var needed []string
 	for node := range syntax.Preorder(file) {
 		switch node := node.(type) {
 		case *syntax.ParamExp, *syntax.CmdSubst, *syntax.ProcSubst:
 			return nil
 		case *syntax.Redirect:
+			if node.Hdoc != nil {
+				return nil
+			}
 			if target := unquote(source(line, node.Word)); writesFile(node.Op) && target != "/dev/null" {
 				needed = append(needed, "Edit("+pathPattern(root, target)+")")
 			}
 		case *syntax.CallExpr:
-			exact := "Bash(" + escape(source(line, node), `\()*`) + ")"
-			if len(node.Assigns) == 0 && readsOnly(node.Args[0].Lit()) {
-				harmless = append(harmless, exact)
-			} else {
-				needed = append(needed, exact)
+			if len(node.Assigns) > 0 || node.Args[0].Lit() == "cd" || runsInlineCode(node.Args) {
+				return nil
+			}
+			if !readsOnly(node.Args[0].Lit()) {
+				needed = append(needed, "Bash("+escape(source(line, node), `\()`)+")")
 			}
 		}
 	}
-	if len(needed) == 0 {
-		needed = harmless
-	}
 	slices.Sort(needed)
 	return slices.Compact(needed)
+}
+
+func runsInlineCode(args []*syntax.Word) bool {
+	return len(args) > 1 && launcher.MatchString(args[0].Lit()) && slices.Contains([]string{"-c", "-e", "-"}, args[1].Lit())
 }
 
 func writesFile(op syntax.RedirOperator) bool {
@@ -109,5 +114,5 @@ func writesFile(op syntax.RedirOperator) bool {
 
 // readsOnly reports whether Claude runs the program with no grant.
 func readsOnly(program string) bool {
-	return slices.Contains([]string{"cat", "cd", "date", "echo", "grep", "head", "ls", "pwd", "sort", "tail", "uniq", "wc", "whoami"}, program)
+	return slices.Contains([]string{"cat", "date", "echo", "grep", "head", "ls", "pwd", "sort", "tail", "uniq", "wc", "whoami"}, program)
 }

@@ -29,9 +29,9 @@ func (w *workspace) ruleWarnings(agent string) manifest.Problems {
 			warnings = append(warnings, r.problem(r.text+" matches nothing: "+why, fix))
 			continue
 		}
-		if r.fromSettingsFolder() && r.file != w.shared.file && r.file != w.local.file {
+		if r.fromSettingsFolder() && w.looksAbsolute(r.pattern) {
 			warnings = append(warnings, r.problem(r.text+" starts at the workspace's root, not the file system's",
-				fmt.Sprintf("say which you mean: %[1]s(.%[2]s) or %[1]s(/%[2]s)", r.tool, r.pattern)))
+				fmt.Sprintf("for an absolute path write %s(/%s)", r.tool, r.pattern)))
 		}
 		if r.effect != allow || rs.overrule(r) {
 			continue
@@ -45,6 +45,15 @@ func (w *workspace) ruleWarnings(agent string) manifest.Problems {
 		}
 	}
 	return warnings
+}
+
+// looksAbsolute reports whether a /path starts with a folder that the file
+// system's root has and the workspace lacks.
+func (w *workspace) looksAbsolute(pattern string) bool {
+	first, _, _ := strings.Cut(pattern[1:], "/")
+	_, outside := os.Stat("/" + first)
+	_, inside := os.Stat(w.path(first))
+	return outside == nil && inside != nil
 }
 
 // ineffective says why a well-formed rule can never match, and how to fix that.
@@ -109,66 +118,6 @@ func (w *workspace) lockedTarget(r rule) (name string, locked bool) {
 	return "", false
 }
 
-var (
-	// runsAnything matches programs with an argument or a subcommand that runs other programs.
-	runsAnything = regexp.MustCompile(`^(git|find|sed|make|just|npm|pnpm|yarn|pip[\d.]*|cargo|docker|podman|kubectl|ssh|tar|rsync|watch|sqlite3)$`)
-	changesFiles = regexp.MustCompile(`^(rm|rmdir|mv|cp|dd|ln|tee|chmod|chown|shred|truncate)$`)
-	reachesOut   = regexp.MustCompile(`^(curl|wget|nc|scp)$`)
-	// runVerb matches the words after a program that still leave open what it runs.
-	runVerb = regexp.MustCompile(`^(-.*|run|exec|x|dlx|eval|install|[\d.]+[smh]?)$`)
-)
-
-// tooWide says how a grant gives more than it seems to, and how to narrow it.
-// why is "" for a narrow grant.
-func (r rule) tooWide() (why, fix string) {
-	const oneScript = "grant one script or command line, such as Bash(python3 tools/stats.py:*)"
-	everywhere := r.whole() || slices.Contains([]string{"**", "./**", "/**", "//**", "~/**", "**/*", "./**/*"}, r.pattern)
-	switch {
-	case r.tool == "Bash" && r.whole():
-		return "lets the agent run any command, with all of the executor's rights and secrets", oneScript
-	case r.tool == "Bash":
-		return r.commandTooWide(oneScript)
-	case (r.tool == "Edit" || r.tool == "Write") && everywhere:
-		return "lets the agent change almost any file, its own CLAUDE.md included", "name a folder, such as Edit(./okf/**)"
-	case r.tool == "WebFetch" && (r.whole() || r.pattern == "domain:*"):
-		return "lets the agent send what it has read to any site", "name the site, such as WebFetch(domain:example.com)"
-	case r.names("Task") && !r.whole():
-		return "does not keep the agent to that subagent: Claude starts any with no grant", "deny the others by name, such as " + r.tool + "(general-purpose)"
-	}
-	return "", ""
-}
-
-func (r rule) commandTooWide(oneScript string) (why, fix string) {
-	line, open := r.command()
-	if trimmed, wild := strings.CutSuffix(line, "*"); wild && !endsInEscape(trimmed) {
-		line, open = trimmed, true
-	}
-	words := strings.Fields(line)
-	if len(words) == 0 || strings.Contains(words[0], "*") {
-		return "lets the agent choose the program", oneScript
-	}
-	program := filepath.Base(words[0])
-	if program == "env" && len(words) == 1 && !open || program == "printenv" {
-		return "shows the agent every secret in its environment", "remove it"
-	}
-	// Only what comes before the first wildcard binds the agent.
-	if i := slices.IndexFunc(words, func(word string) bool { return word == "*" }); i >= 0 {
-		words, open = words[:i], true
-	}
-	if !open || slices.ContainsFunc(words[1:], func(word string) bool { return !runVerb.MatchString(word) && !launcher.MatchString(word) }) {
-		return "", ""
-	}
-	switch {
-	case launcher.MatchString(program), runsAnything.MatchString(program):
-		return "lets the agent run any code through " + program, oneScript
-	case changesFiles.MatchString(program):
-		return "lets the agent destroy or replace files of its choosing", "grant a script that does the one job, or Edit on one folder"
-	case reachesOut.MatchString(program):
-		return "lets the agent send what it has read to any host", "grant a script that calls the one service"
-	}
-	return "", ""
-}
-
 func (w *workspace) scriptWarnings() manifest.Problems {
 	var warnings manifest.Problems
 	for _, c := range w.commands(nil) {
@@ -209,10 +158,9 @@ func (w *workspace) settingsWarnings() manifest.Problems {
 		warn(grants[0].place, "these grants reach every agent, and Claude adds to them whenever you answer \"don't ask again\" in this folder",
 			"move those you mean into the manifest, and remove the rest")
 	}
-	for _, d := range w.subagents {
-		if mode := d.get("permissionMode"); mode == "acceptEdits" || mode == "auto" || mode == "bypassPermissions" {
-			warn(d.place("permissionMode"), "permissionMode "+mode+" asks Claude to let this subagent act with no grant", "remove it, and grant what the subagent needs")
-		}
+	for _, d := range w.unbound() {
+		warn(d.place("permissionMode"), "no agent may start subagent "+d.get("name")+": its permissionMode would let it act with no grant",
+			"remove permissionMode, and grant what the subagent needs")
 	}
 	if problems, ok := errors.AsType[manifest.Problems](w.serversErr); ok {
 		warnings = append(warnings, problems...)

@@ -27,7 +27,7 @@ func decodeManifest(root value) *Manifest {
 			m.Agents = mapOf(decodeAgent)(v)
 			if entries := v.entries(); len(entries) > 0 {
 				m.firstAgent = entries[0].key()
-			} else {
+			} else if v.isMapping() {
 				v.fail("names no agent", "add one, such as `notes: {allow: []}`")
 			}
 		},

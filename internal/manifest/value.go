@@ -67,13 +67,12 @@ func (v value) subject() string {
 // key is the last step of the way to this value.
 func (v value) key() string { return v.path[len(v.path)-1] }
 
-// entries returns a mapping's values in order, merge keys applied. No value at
-// all is an empty mapping.
+// isMapping counts no value at all as an empty mapping.
+func (v value) isMapping() bool { return v.node.Kind == yaml.MappingNode || isNull(v.node) }
+
+// entries returns a mapping's values in order, merge keys applied.
 func (v value) entries() []value {
-	if isNull(v.node) {
-		return nil
-	}
-	if v.node.Kind != yaml.MappingNode {
+	if !v.isMapping() {
 		v.fail("must be a mapping", "write `key: value` lines, with a space after each colon")
 		return nil
 	}
@@ -140,11 +139,8 @@ func (v value) fields(known keys, required ...string) {
 			present[meant] = true // one typo is one problem
 		}
 	}
-	if v.node.Kind != yaml.MappingNode && !isNull(v.node) {
-		return
-	}
 	for _, key := range required {
-		if !present[key] {
+		if !present[key] && v.isMapping() {
 			v.fail("has no "+key, "add `"+key+":`")
 		}
 	}

@@ -1,0 +1,264 @@
+package gate
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/openstation-dev/openstation/internal/manifest"
+)
+
+// files are a workspace's, by path from its root.
+type files map[string]string
+
+type fixture struct {
+	testing.TB
+	root string
+	m    *manifest.Manifest
+}
+
+// newFixture makes a workspace with no gates. text is its manifest after the
+// first line. Its path has every character that a rule or a glob could misread.
+func newFixture(t testing.TB, text string, content files) *fixture {
+	t.Helper()
+	f := &fixture{TB: t, root: filepath.Join(realPath(t.TempDir()), "a (1) [b]", "ws")}
+	for name, text := range content {
+		f.save(name, text)
+	}
+	f.setManifest(text)
+	return f
+}
+
+// generated is newFixture with the gates written.
+func generated(t testing.TB, text string, content files) *fixture {
+	t.Helper()
+	f := newFixture(t, text, content)
+	f.write(false)
+	return f
+}
+
+func (f *fixture) must(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+func (f *fixture) path(name string) string { return filepath.Join(f.root, name) }
+
+func (f *fixture) save(name, text string) {
+	f.Helper()
+	f.must(os.MkdirAll(filepath.Dir(f.path(name)), 0o700))
+	f.must(os.WriteFile(f.path(name), []byte(text), 0o600))
+}
+
+func (f *fixture) read(name string) string {
+	f.Helper()
+	data, err := os.ReadFile(f.path(name))
+	f.must(err)
+	return string(data)
+}
+
+func (f *fixture) setManifest(text string) {
+	f.Helper()
+	f.save(manifest.FileName, "name: n\n"+text)
+	m, err := manifest.Load(f.root)
+	f.must(err)
+	f.m = m
+}
+
+// write returns the changes as the command prints them.
+func (f *fixture) write(force bool) string {
+	f.Helper()
+	changes, err := Write(f.root, f.m, force)
+	f.must(err)
+	var lines []string
+	for _, change := range changes {
+		lines = append(lines, change.String())
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (f *fixture) compile(extra Extra) *Policy {
+	f.Helper()
+	policy, err := Compile(f.root, f.m, "a", extra)
+	f.must(err)
+	return policy
+}
+
+// refuses asserts that Check and Compile both fail with the one same problem.
+func (f *fixture) refuses(place, want string) {
+	f.Helper()
+	err := Check(f.root, f.m)
+	problems, _ := errors.AsType[manifest.Problems](err)
+	if len(problems) != 1 || problems[0].Place() != f.path(place) || problems[0].Fix == "" || !strings.Contains(err.Error(), want) {
+		f.Fatalf("want one problem at %s with %q, got:\n%v", place, want, err)
+	}
+	if policy, compileErr := Compile(f.root, f.m, "a", Extra{}); policy != nil || compileErr.Error() != err.Error() {
+		f.Fatalf("Compile: %v", compileErr)
+	}
+}
+
+func equal[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
+
+const gateA = ".claude/settings.a.json"
+
+func TestWriteFollowsTheManifest(t *testing.T) {
+	f := newFixture(t, `roles: {clerk: {allow: [Skill], deny: ["Bash(rm:*)"]}}
+agents:
+  a: {role: clerk, allow: [Skill, "Bash(a && b > c)"]}
+  b:`, nil)
+	equal(t, f.write(false), `created    .claude/settings.a.json
+  + allow Skill
+  + allow Bash(a && b > c)
+  + deny Bash(rm:*)
+created    .claude/settings.b.json`)
+	equal(t, f.read(gateA), `{
+  "$comment": "`+generatedMark+`. Edit openstation.yaml, not this file.",
+  "permissions": {
+    "allow": [
+      "Skill",
+      "Bash(a && b > c)"
+    ],
+    "deny": [
+      "Bash(rm:*)"
+    ]
+  }
+}
+`)
+	f.save(gateA, "\ufeff"+strings.ReplaceAll(f.read(gateA), "\n", "\r\n"))
+	f.must(Check(f.root, f.m))
+	equal(t, f.write(false), "unchanged  .claude/settings.a.json\nunchanged  .claude/settings.b.json")
+
+	f.setManifest(`agents: {a: {allow: [Skill, Task], deny: "Bash(rm:*)"}}`)
+	f.refuses("openstation.yaml:2", "it lacks allow Task; it still has allow Bash(a && b > c)")
+	equal(t, f.write(false), `updated    .claude/settings.a.json
+  - allow Bash(a && b > c)
+  + allow Task
+orphaned   .claude/settings.b.json (its agent is no longer in the manifest: delete the file)`)
+	f.must(Check(f.root, f.m))
+}
+
+func TestRemovingTheLastRuleRevokesIt(t *testing.T) {
+	f := generated(t, "agents: {a: {allow: Task}}", nil)
+	f.setManifest("agents: {a: {}}")
+	f.refuses("openstation.yaml:2", "stale")
+	equal(t, f.write(false), "updated    .claude/settings.a.json\n  - allow Task")
+}
+
+func TestWriteSparesWhatWasWrittenByHand(t *testing.T) {
+	for _, content := range []string{
+		`{"permissions": {"allow": ["Task"]}}`,
+		`{"$comment": "` + generatedMark + `", "model": "opus", "permissions": {"allow": ["Skill"]}}`,
+	} {
+		f := newFixture(t, "agents: {b: {allow: []}, a: {allow: Skill}}", files{gateA: content})
+		if _, err := Write(f.root, f.m, false); err == nil || !strings.Contains(err.Error(), "--force") {
+			t.Errorf("Write: %v", err)
+		}
+		equal(t, f.read(gateA), content)
+		if _, err := os.Stat(f.path(Path("b"))); err == nil {
+			t.Error("a refused Write wrote another gate")
+		}
+		f.write(true)
+		f.must(Check(f.root, f.m))
+	}
+}
+
+func TestAGateWithNoRosterIsWrittenByHand(t *testing.T) {
+	f := newFixture(t, "agents: {a: {}}", nil)
+	f.refuses("openstation.yaml:2", "is missing")
+	const content = `{"model": "opus", "someFutureKey": 1, "permissions": {"allow": ["Task"]}}`
+	f.save(gateA, content)
+	f.must(Check(f.root, f.m))
+	if got := f.write(true); !strings.HasPrefix(got, "skipped") || f.read(gateA) != content {
+		t.Errorf("Write: %s", got)
+	}
+}
+
+// droppedFiles are settings that Claude ignores whole, with the reason given.
+func droppedFiles() map[string]string {
+	return map[string]string{
+		`{"model": 5}`:                           `"model" must be a string`,
+		`{"permissions": ["Bash"]}`:              `"permissions" must be an object`,
+		`{"permissions": {"allow": "Bash"}}`:     `"allow" must be a list`,
+		`{"permissions": {"deny": null}}`:        `"deny" must be a list`,
+		`{"permissions": {"defaultMode": "no"}}`: "must be one of",
+		`{"cleanupPeriodDays": 0}`:               "above 0",
+		`{"permissions": {"deny": ["Bash",]}}`:   "invalid JSON",
+		`["Bash"]`:                               "JSON object",
+	}
+}
+
+// droppedRules are grants that Claude ignores one by one.
+func droppedRules() []string {
+	return []string{
+		"", "bash(ls)", "Bash(ls", `Bash(ls\)`, "Bash(a) b", "Bash()", "Bash(:*)", "Read(./a:*)", "*", "mcp__*", "mcp__a*", "mcp__a__b(x)",
+		"WebFetch(example.com)", "WebFetch(https://example.com)", "WebSearch(a*)",
+	}
+}
+
+func TestInvalidSettingsFailClosed(t *testing.T) {
+	cases := droppedFiles()
+	cases[`{"deny": ["Bash"]}`] = `inside "permissions"`
+	cases[`{"Permissions": {}}`] = `did you mean "permissions"?`
+	cases[`{"permissions": {"denny": ["Bash"]}}`] = `did you mean "deny"?`
+	cases[`{"permissions": {"deny": [5]}}`] = "only strings"
+	cases[`{"permissions": {"deny": ["Bash"], "deny": []}}`] = "only the last"
+	for _, rule := range append(droppedRules(), "Read, Edit", "Bash (ls)", "Bash(a), Bash(b)") {
+		cases[`{"permissions": {"allow": [`+strings.TrimSpace(string(encode(rule)))+`]}}`] = "invalid rule"
+	}
+	for _, file := range []string{gateA, sharedSettings, localSettings} {
+		f := newFixture(t, "agents: {a: {}}", files{gateA: "{}"})
+		for content, want := range cases {
+			f.save(file, "\n"+content)
+			f.refuses(file+":2", want)
+		}
+		f.save(file, "")
+		f.refuses(file+":1", "invalid JSON")
+	}
+}
+
+func TestAMalformedRuleIsCitedInTheManifest(t *testing.T) {
+	f := newFixture(t, "roles:\n  r:\n    deny:\n      - Task\n      - bash(rm:*)\nagents: {a: {role: r}}", nil)
+	f.refuses("openstation.yaml:6", `did you mean "Bash(rm:*)"?`)
+	if _, err := Write(f.root, f.m, true); err == nil {
+		t.Error("Write generated a gate with a malformed rule")
+	}
+}
+
+func TestOneBrokenGateRefusesOneAgent(t *testing.T) {
+	f := newFixture(t, "agents: {a: {}, b: {}}", files{gateA: "{}", Path("b"): "{"})
+	f.compile(Extra{})
+	for _, agent := range []string{"b", "nobody"} {
+		if _, err := Compile(f.root, f.m, agent, Extra{}); err == nil {
+			t.Errorf("compiled a policy for %s", agent)
+		}
+	}
+}
+
+func TestDefinition(t *testing.T) {
+	const file = ".claude/agents/team/x.md"
+	f := generated(t, "agents:\n  a:\n    allow: []\n    definition: ./"+file, nil)
+	f.refuses("openstation.yaml:5", "is missing")
+	f.save(file, "---\ndescription: d\n---\nname: not frontmatter")
+	f.refuses(file+":1", "has no name")
+	f.save(file, "---\nname: clerk\n---\n")
+	f.refuses(file+":1", "has no description")
+	f.save(file, "\ufeff---\r\nname: \"clerk\"\r\ndescription: Use when: asked\r\n---\r\n")
+	equal(t, f.compile(Extra{}).Agent, "clerk")
+	f.save(".claude/agents/y.md", "---\nname: clerk\ndescription: d\n---\n")
+	f.refuses(".claude/agents/y.md:2", "could load either")
+
+	f.save("x.md", f.read(file))
+	f.setManifest("agents: {a: {allow: [], definition: x.md}}")
+	f.refuses("openstation.yaml:2", "under .claude/agents/")
+}

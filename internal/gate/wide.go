@@ -1,0 +1,70 @@
+package gate
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// runsAnything matches programs with an argument or a subcommand that runs other programs.
+	runsAnything = regexp.MustCompile(`^(git|find|sed|make|just|npm|pnpm|yarn|pip[\d.]*|cargo|docker|podman|kubectl|ssh|tar|rsync|watch|sqlite3)$`)
+	changesFiles = regexp.MustCompile(`^(rm|rmdir|mv|cp|dd|ln|tee|chmod|chown|shred|truncate)$`)
+	reachesOut   = regexp.MustCompile(`^(curl|wget|nc|scp)$`)
+	// runVerb matches the words after a program that still leave open what it runs.
+	runVerb = regexp.MustCompile(`^(-.*|run|exec|x|dlx|eval|install|[\d.]+[smh]?)$`)
+)
+
+// tooWide says how a grant gives more than it seems to, and how to narrow it.
+// why is "" for a narrow grant.
+func (r rule) tooWide() (why, fix string) {
+	const oneScript = "grant one script or command line, such as Bash(python3 tools/stats.py:*)"
+	everywhere := r.whole() || slices.Contains([]string{"**", "./**", "/**", "//**", "~/**", "**/*", "./**/*"}, r.pattern)
+	switch {
+	case r.tool == "Bash" && r.whole():
+		return "lets the agent run any command, with all of the executor's rights and secrets", oneScript
+	case r.tool == "Bash":
+		return r.commandTooWide(oneScript)
+	case r.tool == "Write" && r.whole():
+		return "lets the agent write almost any file, outside the workspace too", "name a folder, such as Edit(./okf/**)"
+	case r.tool == "Edit" && everywhere:
+		return "lets the agent change almost any file, its own CLAUDE.md included", "name a folder, such as Edit(./okf/**)"
+	case r.tool == "WebFetch" && (r.whole() || r.pattern == "domain:*"):
+		return "lets the agent send what it has read to any site", "name the site, such as WebFetch(domain:example.com)"
+	case r.names("Task") && !r.whole():
+		return "does not keep the agent to that subagent: Claude starts any with no grant", "deny the others by name, such as " + r.tool + "(general-purpose)"
+	}
+	return "", ""
+}
+
+func (r rule) commandTooWide(oneScript string) (why, fix string) {
+	line, open := r.command()
+	if trimmed, wild := strings.CutSuffix(line, "*"); wild && !endsInEscape(trimmed) {
+		line, open = trimmed, true
+	}
+	words := strings.Fields(line)
+	if len(words) == 0 || strings.Contains(words[0], "*") {
+		return "lets the agent choose the program", oneScript
+	}
+	program := filepath.Base(words[0])
+	if program == "env" && len(words) == 1 && !open || program == "printenv" {
+		return "shows the agent every secret in its environment", "remove it"
+	}
+	// Only what comes before the first wildcard binds the agent.
+	if i := slices.IndexFunc(words, func(word string) bool { return word == "*" }); i >= 0 {
+		words, open = words[:i], true
+	}
+	if !open || slices.ContainsFunc(words[1:], func(word string) bool { return !runVerb.MatchString(word) && !launcher.MatchString(word) }) {
+		return "", ""
+	}
+	switch {
+	case launcher.MatchString(program), runsAnything.MatchString(program):
+		return "lets the agent run any code through " + program, oneScript
+	case changesFiles.MatchString(program):
+		return "lets the agent destroy or replace files of its choosing", "grant a script that does the one job, or Edit on one folder"
+	case reachesOut.MatchString(program):
+		return "lets the agent send what it has read to any host", "grant a script that calls the one service"
+	}
+	return "", ""
+}
