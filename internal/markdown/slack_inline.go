@@ -11,7 +11,10 @@ import (
 // read back, and the last resort gives up emphasis to keep the text.
 func slackInline(spans []span) string {
 	spans = defuse(spans)
-	if light := spell(spans, false); slices.Equal(readBack(light), spans) {
+	// Our parser gives up on a flood of brackets where Slack's may not, so
+	// reading back cannot vouch for text that looks like a link.
+	linkLike := slices.ContainsFunc(spans, func(s span) bool { return !s.has(markCode) && strings.Contains(s.text, "](") })
+	if light := spell(spans, false); !linkLike && slices.Equal(readBack(light), spans) {
 		return light
 	}
 	if full := spell(spans, true); textOf(readBack(full)) == textOf(spans) {
