@@ -1,0 +1,184 @@
+package mail
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/emersion/go-message"
+	"github.com/emersion/go-message/textproto"
+)
+
+// The reasons why a body cannot be read.
+var (
+	ErrMalformed = errors.New("the mail's body is malformed")
+	ErrEncrypted = errors.New("the mail is encrypted")
+)
+
+// Bounds on a mail's structure, far beyond what clients write.
+const (
+	maxDepth = 20
+	maxParts = 1000
+)
+
+// A Body is a mail's content.
+type Body struct {
+	// Text is all that a reader would see, quoted history included.
+	Text string
+	// Enclosed is the text of the mails that were forwarded as attachments.
+	Enclosed string
+	Files    []File
+}
+
+// A File is an attachment.
+type File struct {
+	// Name is the sender's choice, and is not safe to use as a path.
+	Name      string
+	MediaType string
+	Content   []byte
+	// Inline is set for an image that is shown within the text.
+	Inline bool
+}
+
+// ParseBody reads a whole mail. Of alternatives it prefers plain text.
+func ParseBody(raw []byte) (Body, error) {
+	var w walker
+	_, text, err := w.mail(raw, 0)
+	return Body{Text: text, Enclosed: paragraphs(w.enclosed...), Files: w.files}, err
+}
+
+// A walker visits a mail's parts. Each visit returns the part's text, and sets
+// aside what is not text.
+type walker struct {
+	parts    int
+	enclosed []string
+	files    []File
+}
+
+func (w *walker) mail(raw []byte, depth int) (header textproto.Header, text string, err error) {
+	body := bufio.NewReader(bytes.NewReader(raw))
+	if header, err = textproto.ReadHeader(body); err != nil {
+		return header, "", ErrMalformed
+	}
+	text, err = w.part(header, body, depth)
+	return header, text, err
+}
+
+func (w *walker) part(header textproto.Header, body io.Reader, depth int) (string, error) {
+	if w.parts++; w.parts > maxParts || depth > maxDepth {
+		return "", ErrMalformed
+	}
+	contentType, disposition := header.Get("Content-Type"), header.Get("Content-Disposition")
+	mediaType := cmp.Or(firstWord(contentType), "text/plain")
+	switch mediaType {
+	case "multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime":
+		return "", ErrEncrypted
+	case "application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature":
+		return "", nil
+	}
+	if strings.HasPrefix(mediaType, "multipart/") {
+		return w.multipart(textproto.NewMultipartReader(body, parameter(contentType, "boundary")), mediaType == "multipart/alternative", depth)
+	}
+
+	content, err := decodeTransfer(header, body)
+	if err != nil {
+		return "", err
+	}
+	name := headerText(cmp.Or(parameter(disposition, "filename"), parameter(contentType, "name")))
+	attached := firstWord(disposition) == "attachment"
+	switch {
+	case mediaType == "message/rfc822":
+		return "", w.enclose(content, depth)
+	case (mediaType == "text/plain" || mediaType == "text/html") && !attached && name == "":
+		return readText(content, mediaType, contentType), nil
+	}
+	kind, subtype, _ := strings.Cut(mediaType, "/")
+	w.files = append(w.files, File{
+		Name:      cmp.Or(name, kind+"."+subtype),
+		MediaType: mediaType,
+		Content:   content,
+		Inline:    kind == "image" && !attached && header.Has("Content-Id"),
+	})
+	return "", nil
+}
+
+func (w *walker) multipart(parts *textproto.MultipartReader, alternatives bool, depth int) (string, error) {
+	var texts []string
+	var plain string
+	for {
+		part, err := parts.NextPart()
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the mail was cut short.
+			break
+		} else if err != nil {
+			return "", ErrMalformed
+		}
+		text, err := w.part(part.Header, part, depth+1)
+		if err != nil {
+			return "", err
+		}
+		if strings.TrimSpace(text) == "" {
+			continue
+		}
+		texts = append(texts, text)
+		if firstWord(part.Header.Get("Content-Type")) == "text/plain" {
+			plain = text
+		}
+	}
+	if alternatives && len(texts) > 0 {
+		return cmp.Or(plain, texts[0]), nil
+	}
+	return paragraphs(texts...), nil
+}
+
+func (w *walker) enclose(raw []byte, depth int) error {
+	header, text, err := w.mail(raw, depth+1)
+	var summary []string
+	for _, key := range []string{"From", "Date", "Subject", "To"} {
+		if header.Has(key) {
+			summary = append(summary, key+": "+headerText(header.Get(key)))
+		}
+	}
+	w.enclosed = append(w.enclosed, paragraphs(strings.Join(summary, "\n"), text))
+	return err
+}
+
+// decodeTransfer undoes the transfer encoding alone, so that an attached text
+// file keeps its bytes.
+func decodeTransfer(header textproto.Header, body io.Reader) ([]byte, error) {
+	var bare message.Header
+	bare.Set("Content-Transfer-Encoding", firstWord(header.Get("Content-Transfer-Encoding")))
+	entity, err := message.New(bare, body)
+	if err != nil {
+		return nil, ErrMalformed
+	}
+	content, err := io.ReadAll(entity.Body)
+	if err != nil {
+		return nil, ErrMalformed
+	}
+	return content, nil
+}
+
+func readText(content []byte, mediaType, contentType string) string {
+	text := strings.ReplaceAll(decodeCharset(content, parameter(contentType, "charset")), "\r\n", "\n")
+	switch {
+	case mediaType == "text/html":
+		return htmlText(text)
+	case strings.EqualFold(parameter(contentType, "format"), "flowed"):
+		return unflow(text, strings.EqualFold(parameter(contentType, "delsp"), "yes"))
+	}
+	return text
+}
+
+// paragraphs joins the texts that are not blank, with a blank line between.
+func paragraphs(texts ...string) string {
+	var kept []string
+	for _, text := range texts {
+		if strings.TrimSpace(text) != "" {
+			kept = append(kept, strings.Trim(text, "\n"))
+		}
+	}
+	return strings.Join(kept, "\n\n")
+}

@@ -1,0 +1,119 @@
+package mail
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"mime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/emersion/go-message"
+	gomail "github.com/emersion/go-message/mail"
+)
+
+// A Draft is an automatic mail, ready to be written out. Nothing in it can add
+// a header field.
+type Draft struct {
+	From, To string
+	Subject  string
+	ID       string
+	// Ancestors are the ids of the mails that it follows, oldest first.
+	Ancestors []string
+	// Unprompted is set if it answers no mail.
+	Unprompted bool
+	Date       time.Time
+	// Text and HTML say the same. HTML is a fragment.
+	Text, HTML string
+	Files      []File
+}
+
+// Bytes writes the mail in seven bits, with no overlong line.
+func (d Draft) Bytes() ([]byte, error) {
+	if !PlainAddress(d.From) || !PlainAddress(d.To) {
+		return nil, errors.New("an address is not plain ASCII")
+	}
+	var h gomail.Header
+	h.SetAddressList("From", []*gomail.Address{{Address: d.From}})
+	h.SetAddressList("To", []*gomail.Address{{Address: d.To}})
+	h.SetSubject(oneLine(d.Subject))
+	h.SetDate(d.Date)
+	h.SetMessageID(d.ID)
+	if n := len(d.Ancestors); n > 0 {
+		h.SetMsgIDList("In-Reply-To", d.Ancestors[n-1:])
+		h.SetMsgIDList("References", d.Ancestors)
+	}
+	h.Set("Auto-Submitted", "auto-replied")
+	if d.Unprompted {
+		h.Set("Auto-Submitted", "auto-generated")
+	}
+	h.Set("X-Auto-Response-Suppress", "All") // Exchange's word for the same
+
+	root := node{header: multipartHeader("alternative"), parts: []node{
+		textNode("text/plain", d.Text),
+		textNode("text/html", "<!DOCTYPE html>\n<html><body>\n"+d.HTML+"\n</body></html>"),
+	}}
+	if len(d.Files) > 0 {
+		root = node{header: multipartHeader("mixed"), parts: []node{root}}
+		for _, file := range d.Files {
+			root.parts = append(root.parts, fileNode(file))
+		}
+	}
+	h.Set("Content-Type", root.header.Get("Content-Type"))
+	var out bytes.Buffer
+	w, err := message.CreateWriter(&out, h.Header)
+	if err != nil {
+		return nil, err
+	}
+	err = root.write(w)
+	return out.Bytes(), err
+}
+
+// A node is a MIME part, with either content or parts of its own.
+type node struct {
+	header  message.Header
+	content []byte
+	parts   []node
+}
+
+func (n node) write(w *message.Writer) error {
+	if _, err := io.Copy(w, bytes.NewReader(n.content)); err != nil {
+		return err
+	}
+	for _, part := range n.parts {
+		inner, err := w.CreatePart(part.header)
+		if err != nil {
+			return err
+		}
+		if err := part.write(inner); err != nil {
+			return err
+		}
+	}
+	return w.Close()
+}
+
+func multipartHeader(subtype string) (h message.Header) {
+	h.Set("Content-Type", "multipart/"+subtype)
+	return h
+}
+
+func textNode(mediaType, text string) node {
+	n := node{content: []byte(text)}
+	n.header.Set("Content-Type", mediaType+"; charset=utf-8")
+	n.header.Set("Content-Transfer-Encoding", "quoted-printable")
+	return n
+}
+
+func fileNode(file File) node {
+	mediaType, _, err := mime.ParseMediaType(file.MediaType)
+	// Composite types may not be sent in base64.
+	if kind, subtype, _ := strings.Cut(mediaType, "/"); err != nil || subtype == "" || slices.Contains([]string{"multipart", "message"}, kind) {
+		mediaType = "application/octet-stream"
+	}
+	n := node{content: file.Content}
+	n.header.Set("Content-Type", mediaType)
+	n.header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": oneLine(file.Name)}))
+	n.header.Set("Content-Transfer-Encoding", "base64")
+	return n
+}

@@ -1,0 +1,166 @@
+package mail
+
+import (
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
+
+// maxQuoteDepth keeps nested quotes from multiplying a mail's size.
+const maxQuoteDepth = 8
+
+// htmlText returns what a client would have sent as the plain form of an HTML
+// body. It is not Markdown, whose escapes and marks would change the commands
+// and ids that the sender typed.
+func htmlText(source string) string {
+	var p page
+	tokens := html.NewTokenizer(strings.NewReader(source))
+	for {
+		switch tokens.Next() {
+		case html.ErrorToken:
+			p.endLine()
+			return strings.Trim(p.out.String(), "\n")
+		case html.TextToken:
+			p.text(string(tokens.Text()))
+		case html.StartTagToken, html.SelfClosingTagToken:
+			p.open(tokens.Token())
+		case html.EndTagToken:
+			p.close(tokens.Token().DataAtom)
+		}
+	}
+}
+
+// A page lays text out in lines.
+type page struct {
+	out, line strings.Builder
+	space     bool // whether a space is due before the next word
+	blank     bool // whether the last line was blank
+	quotes    int
+	pre       bool
+	unseen    bool // within a style, a script or the title
+	link      string
+}
+
+func (p *page) open(tag html.Token) {
+	switch tag.DataAtom {
+	case atom.Style, atom.Script, atom.Title:
+		p.unseen = true
+	case atom.Br:
+		p.newLine()
+	case atom.Blockquote:
+		p.endLine()
+		p.quotes++
+	case atom.Pre:
+		p.endLine()
+		p.pre = true
+	case atom.Li:
+		p.endLine()
+		p.text("- ")
+	case atom.Td, atom.Th:
+		if p.line.Len() > 0 {
+			p.text(" | ")
+		}
+	case atom.A:
+		p.link = attribute(tag, "href")
+	case atom.Img:
+		if alt := attribute(tag, "alt"); alt != "" {
+			p.text("[image: " + alt + "]")
+		}
+	default:
+		p.block(tag.DataAtom)
+	}
+}
+
+func (p *page) close(tag atom.Atom) {
+	switch tag {
+	case atom.Style, atom.Script, atom.Title:
+		p.unseen = false
+	case atom.Blockquote:
+		p.endLine()
+		p.quotes = max(p.quotes-1, 0)
+	case atom.Pre:
+		p.endLine()
+		p.pre = false
+	case atom.A:
+		// A link that shows its own address needs no more.
+		scheme, target, _ := strings.Cut(p.link, "://")
+		if (scheme == "http" || scheme == "https") && !strings.HasSuffix(strings.TrimSuffix(p.line.String(), "/"), strings.TrimSuffix(target, "/")) {
+			p.text(" <" + p.link + ">")
+		}
+		p.link = ""
+	default:
+		p.block(tag)
+	}
+}
+
+func (p *page) block(tag atom.Atom) {
+	switch tag {
+	case atom.Div, atom.Li, atom.Tr, atom.Dt, atom.Dd, atom.Ul, atom.Ol, atom.Table, atom.Hr, atom.Section:
+		p.endLine()
+	case atom.P, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		p.endLine()
+		p.newLine()
+	}
+}
+
+func (p *page) text(text string) {
+	if p.unseen {
+		return
+	}
+	for _, r := range text {
+		switch {
+		case r == '\uFEFF' || r == '\u200B':
+		case p.pre && r == '\n':
+			p.blank = false
+			p.newLine()
+		case r == '\u00A0':
+			p.write(' ')
+		case !p.pre && unicode.IsSpace(r):
+			p.space = p.line.Len() > 0
+		default:
+			p.write(r)
+		}
+	}
+}
+
+func (p *page) write(r rune) {
+	if p.space {
+		p.line.WriteByte(' ')
+	}
+	p.line.WriteRune(r)
+	p.space = false
+}
+
+func (p *page) endLine() {
+	if p.line.Len() > 0 {
+		p.newLine()
+	}
+}
+
+// newLine ends the line even if it is empty. A run of blank lines becomes one.
+func (p *page) newLine() {
+	line := strings.TrimRight(p.line.String(), " ")
+	if line == strings.TrimSpace(signatureMark) {
+		line = signatureMark // HTML cannot show the mark's space.
+	}
+	if line != "" || !p.blank {
+		marks := strings.Repeat("> ", min(p.quotes, maxQuoteDepth))
+		if line == "" {
+			marks = strings.TrimSpace(marks)
+		}
+		p.out.WriteString(marks + line + "\n")
+	}
+	p.line.Reset()
+	p.space, p.blank = false, line == ""
+}
+
+func attribute(tag html.Token, name string) string {
+	for _, a := range tag.Attr {
+		if a.Key == name {
+			return a.Val
+		}
+	}
+	return ""
+}

@@ -1,0 +1,75 @@
+// Package email is the email connector. It reads a mailbox over IMAP, which it
+// never changes, and answers over SMTP.
+package email
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/service"
+)
+
+// Run answers the workspace's mail until ctx ends.
+func Run(ctx context.Context, env *service.Env) error {
+	account, err := loadAccount(env.Workspace, env.Secret)
+	if err != nil {
+		return err
+	}
+	if err := awaitLogins(ctx, env, account); err != nil {
+		return err
+	}
+	if account.trustUnauthenticated {
+		env.Log.Warn("trust_unauthenticated is set: anyone who forges a From header can act as a listed person")
+	}
+	core, err := connector.Open(ctx, env)
+	if err != nil {
+		return err
+	}
+	return core.Run(ctx, &channel{account: account, env: env, core: core})
+}
+
+// A channel is one mail account, as the connector core sees it.
+type channel struct {
+	account
+	env  *service.Env
+	core *connector.Core
+}
+
+var _ interface {
+	connector.Mailbox
+	connector.Addresser
+} = (*channel)(nil)
+
+// Mailbox has a thread's mails answered one after another.
+func (*channel) Mailbox() {}
+
+func reconnectPause() backoff.Backoff {
+	return backoff.Backoff{Min: 500 * time.Millisecond, Max: 30 * time.Second}
+}
+
+// awaitLogins returns once both servers have taken the login. It waits for a
+// server that is down, but not for a fault that only the operator can mend.
+func awaitLogins(ctx context.Context, env *service.Env, a account) error {
+	for pause := reconnectPause(); ; {
+		errs := []error{a.checkIMAP(ctx), a.checkSMTP(ctx)}
+		for _, err := range errs {
+			if fault, ok := errors.AsType[setupError](err); ok {
+				return fmt.Errorf("%w; %s", err, fault.fix)
+			}
+		}
+		err := cmp.Or(errs...)
+		if err == nil || ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		env.Log.Warn("waiting for the mail server", "error", err)
+		env.Health.Unready(err.Error())
+		if err := pause.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}

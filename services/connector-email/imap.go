@@ -1,0 +1,182 @@
+package email
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/emersion/go-imap/v2"
+	"github.com/emersion/go-imap/v2/imapclient"
+	"github.com/emersion/go-sasl"
+)
+
+const (
+	// idleFor bounds a wait for news, so that a dead link is noticed.
+	idleFor = 2 * time.Minute
+	// pollEvery is for servers without IDLE.
+	pollEvery    = 10 * time.Second
+	fetchTimeout = 10 * time.Minute
+
+	maxHeader = 256 << 10
+	// maxMail has room for an attachment of the largest size, in base64.
+	maxMail = 75 << 20
+)
+
+// errGone means that a mail was deleted or moved after it was listed.
+var errGone = errors.New("it is no longer in the inbox")
+
+// A mailbox is a logged-in IMAP connection.
+type mailbox struct {
+	link
+	client *imapclient.Client
+	news   chan struct{}
+}
+
+func (a account) openMailbox(ctx context.Context) (*mailbox, error) {
+	conn, err := a.imap.dial(ctx)
+	if err != nil {
+		return nil, a.imap.explain(err)
+	}
+	m := &mailbox{link: conn, news: make(chan struct{}, 1)}
+	if err := m.within(ctx, commandTimeout, func() error { return m.login(a) }); err != nil {
+		m.Close()
+		return nil, a.imap.explain(err)
+	}
+	return m, nil
+}
+
+func (a account) checkIMAP(ctx context.Context) error {
+	m, err := a.openMailbox(ctx)
+	if err == nil {
+		m.Close()
+	}
+	return err
+}
+
+func (m *mailbox) login(a account) (err error) {
+	options := &imapclient.Options{
+		TLSConfig: a.imap.tlsConfig(),
+		UnilateralDataHandler: &imapclient.UnilateralDataHandler{Mailbox: func(*imapclient.UnilateralDataMailbox) {
+			select {
+			case m.news <- struct{}{}:
+			default:
+			}
+		}},
+	}
+	if a.imap.security != startTLS {
+		m.client = imapclient.New(m.Conn, options)
+	} else if m.client, err = imapclient.NewStartTLS(m.Conn, options); refusal(err) {
+		return a.imap.noStartTLS()
+	} else if err != nil {
+		return err
+	}
+	if err := m.client.WaitGreeting(); err != nil {
+		return err
+	}
+	if m.client.Caps().Has(imap.AuthCap(sasl.Plain)) {
+		err = m.client.Authenticate(sasl.NewPlainClient("", a.username, a.password))
+	} else {
+		err = m.client.Login(a.username, a.password).Wait()
+	}
+	if refusal(err) {
+		return loginRefused(err)
+	}
+	return err
+}
+
+// refusal reports whether the server said no, and did not mean "not now".
+func refusal(err error) bool {
+	answer, ok := errors.AsType[*imap.Error](err)
+	return ok && answer.Type != imap.StatusResponseTypeBye && !postponed(err)
+}
+
+// postponed reports whether the server asked for another try later.
+func postponed(err error) bool {
+	answer, ok := errors.AsType[*imap.Error](err)
+	return ok && slices.Contains([]imap.ResponseCode{imap.ResponseCodeUnavailable, imap.ResponseCodeInUse, imap.ResponseCodeLimit}, answer.Code)
+}
+
+// examine opens the inbox afresh, read-only, and returns its UIDVALIDITY.
+func (m *mailbox) examine(ctx context.Context) (validity uint32, err error) {
+	err = m.within(ctx, commandTimeout, func() error {
+		inbox, err := m.client.Select("INBOX", &imap.SelectOptions{ReadOnly: true}).Wait()
+		if err == nil {
+			validity = inbox.UIDValidity
+		}
+		return err
+	})
+	return validity, err
+}
+
+// list returns the UIDs after a given one, in order. Unless since is zero, it
+// may leave out mail that arrived before then.
+func (m *mailbox) list(ctx context.Context, after imap.UID, since time.Time) (uids []imap.UID, err error) {
+	criteria := &imap.SearchCriteria{UID: []imap.UIDSet{{{Start: after + 1}}}}
+	if !since.IsZero() {
+		criteria.Since = since.AddDate(0, 0, -2) // The server compares days, in a zone of its own.
+	}
+	err = m.within(ctx, commandTimeout, func() error {
+		found, err := m.client.UIDSearch(criteria, nil).Wait()
+		if err == nil {
+			uids = found.AllUIDs()
+		}
+		return err
+	})
+	slices.Sort(uids)
+	// An open range always matches the last mail, even one before its start.
+	return slices.DeleteFunc(uids, func(uid imap.UID) bool { return uid <= after }), err
+}
+
+// A fetched is some or all of one mail.
+type fetched struct {
+	content []byte
+	size    int64
+	stored  time.Time
+}
+
+// fetch reads the start of a mail's header or, with no specifier, of the mail.
+func (m *mailbox) fetch(ctx context.Context, uid imap.UID, part imap.PartSpecifier, limit int64) (f fetched, err error) {
+	section := &imap.FetchItemBodySection{Specifier: part, Peek: true, Partial: &imap.SectionPartial{Size: limit}}
+	options := &imap.FetchOptions{UID: true, RFC822Size: true, InternalDate: true, BodySection: []*imap.FetchItemBodySection{section}}
+	err = m.within(ctx, fetchTimeout, func() error {
+		found, err := m.client.Fetch(imap.UIDSetNum(uid), options).Collect()
+		if err != nil {
+			return err
+		}
+		for _, item := range found {
+			if item.UID == uid && len(item.BodySection) > 0 {
+				f = fetched{content: item.BodySection[0].Bytes, size: item.RFC822Size, stored: item.InternalDate}
+				return nil
+			}
+		}
+		return errGone
+	})
+	return f, err
+}
+
+// await returns when there may be new mail.
+func (m *mailbox) await(ctx context.Context) error {
+	pause := func(longest time.Duration) {
+		select {
+		case <-m.news:
+		case <-m.client.Closed():
+		case <-time.After(longest):
+		}
+	}
+	return m.within(ctx, idleFor+commandTimeout, func() error {
+		if !m.client.Caps().Has(imap.CapIdle) {
+			pause(pollEvery)
+			return nil
+		}
+		idle, err := m.client.Idle()
+		if err != nil {
+			return err
+		}
+		pause(idleFor)
+		if err := idle.Close(); err != nil {
+			return err
+		}
+		return idle.Wait()
+	})
+}

@@ -1,0 +1,197 @@
+package email
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/emersion/go-imap/v2"
+
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/mail"
+)
+
+const (
+	// maxAttempts is how often a mail may fail before its sender is told
+	// instead. After as many again it is passed over.
+	maxAttempts = 4
+	// clockSlack is how far behind ours the server's clock may be.
+	clockSlack = 24 * time.Hour
+)
+
+// A listener reads the inbox for one term as the active connector.
+type listener struct {
+	*channel
+	inbox    *connector.Inbox
+	box      *mailbox
+	position position
+	placed   bool // whether there is a position yet
+	failures int  // of the mail after the position
+}
+
+// Listen follows the inbox, and reconnects until the server refuses the login.
+func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) (err error) {
+	l := &listener{channel: c, inbox: inbox}
+	if l.position, l.placed, err = c.positionNote().get(ctx); err != nil {
+		return err
+	}
+	for pause := reconnectPause(); ; {
+		err := l.follow(ctx, pause.Reset)
+		if ctx.Err() != nil {
+			return nil
+		} else if errors.Is(err, errLoginRefused) {
+			return err
+		}
+		c.env.Log.Warn("lost the inbox; reconnecting", "error", err)
+		c.env.Health.Unready("cannot read the inbox: " + err.Error())
+		if pause.Wait(ctx) != nil {
+			return nil
+		}
+	}
+}
+
+// follow takes mail over one connection until it fails.
+func (l *listener) follow(ctx context.Context, caughtUp func()) (err error) {
+	if l.box, err = l.openMailbox(ctx); err != nil {
+		return err
+	}
+	defer l.box.Close()
+	for {
+		if err := l.locate(ctx); err != nil {
+			return err
+		}
+		l.env.Health.Ready()
+		if err := l.catchUp(ctx); err != nil {
+			return err
+		}
+		caughtUp()
+		if err := l.box.await(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// locate opens the inbox and makes the position valid for it.
+func (l *listener) locate(ctx context.Context) error {
+	validity, err := l.box.examine(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !l.placed:
+		if l.position, err = l.end(ctx, validity); err != nil {
+			return err
+		}
+		l.env.Log.Info("first start: mail that is already in the inbox will not be answered")
+	case validity != l.position.Validity:
+		l.env.Log.Warn("the server renumbered the inbox; telling new mail from old by its arrival")
+		l.position.renumber(validity)
+		l.failures = 0
+	default:
+		return nil
+	}
+	if err := l.positionNote().set(ctx, l.position); err != nil {
+		return err
+	}
+	l.placed = true
+	return nil
+}
+
+// end returns the position after all the mail that is there.
+func (l *listener) end(ctx context.Context, validity uint32) (position, error) {
+	p := position{Validity: validity, Seen: memory{Horizon: time.Now().Add(-clockSlack).UTC()}}
+	all, err := l.box.list(ctx, 0, time.Time{})
+	if err != nil || len(all) == 0 {
+		return p, err
+	}
+	p.UID = all[len(all)-1]
+	recent, err := l.box.list(ctx, 0, p.Seen.Horizon)
+	if err != nil {
+		return p, err
+	}
+	for _, uid := range recent {
+		switch a, err := l.box.glance(ctx, uid); {
+		case err == nil && uid <= p.UID:
+			p.Seen.add(a.sighting())
+		case err != nil && !errors.Is(err, errGone) && !refusal(err):
+			return p, err
+		}
+	}
+	return p, nil
+}
+
+// catchUp takes each mail after the position, and only then moves past it.
+func (l *listener) catchUp(ctx context.Context) error {
+	uids, err := l.box.list(ctx, l.position.UID, l.position.Old.Horizon)
+	if err != nil {
+		return err
+	}
+	for _, uid := range uids {
+		switch err := l.read(ctx, uid); {
+		case err == nil:
+		case errors.Is(err, errGone):
+			l.env.Log.Info("dropped a mail", "uid", uid, "reason", err)
+		case ctx.Err() != nil, postponed(err):
+			return err
+		case l.failures < 2*maxAttempts:
+			l.failures++
+			return fmt.Errorf("mail %d: %w", uid, err)
+		default:
+			l.env.Log.Error("passed over a mail that fails each time; it is still in the inbox", "uid", uid, "error", err)
+		}
+		l.position.UID, l.failures = uid, 0
+		if err := l.positionNote().set(ctx, l.position); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *listener) read(ctx context.Context, uid imap.UID) error {
+	a, err := l.box.glance(ctx, uid)
+	if err != nil || l.position.Old.has(a.sighting()) {
+		return err
+	}
+	if err := l.take(ctx, a); err != nil {
+		return err
+	}
+	l.position.Seen.add(a.sighting())
+	return nil
+}
+
+// An arrival is a mail whose body has not been fetched.
+type arrival struct {
+	mail.Header
+	unreadable error // why Header is empty
+	uid        imap.UID
+	size       int64
+	at         time.Time
+}
+
+func (m *mailbox) glance(ctx context.Context, uid imap.UID) (arrival, error) {
+	head, err := m.fetch(ctx, uid, imap.PartSpecifierHeader, maxHeader)
+	if err != nil {
+		return arrival{}, err
+	}
+	a := arrival{uid: uid, size: head.size, at: head.stored}
+	if len(head.content) >= maxHeader {
+		a.unreadable = errors.New("its header is over the limit of 256 KiB")
+	} else {
+		a.Header, a.unreadable = mail.ParseHeader(head.content)
+	}
+	if received, ok := a.Received(); ok && received.Before(a.at) {
+		a.at = received
+	}
+	return a, nil
+}
+
+func (a arrival) sighting() sighting {
+	trace := a.Trace()
+	if a.ID == "" {
+		trace = append(trace, strconv.FormatInt(a.size, 10))
+	}
+	// A date in the future must not carry the horizon past mail yet to come.
+	return sighting{Print: ident.Hash(trace...)[:16], Arrived: min(a.at.Unix(), time.Now().Unix())}
+}

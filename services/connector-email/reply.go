@@ -1,0 +1,135 @@
+package email
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/mail"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/store"
+)
+
+const (
+	// minText is the length below which text is not what makes a mail too large.
+	minText = 1 << 10
+	// maxHeadline is the length, in characters, of a subject taken from a reply.
+	maxHeadline = 70
+)
+
+// Parts sends a reply as one mail.
+func (c *channel) Parts(r connector.Reply) []connector.Part {
+	return []connector.Part{func(ctx context.Context) error { return c.send(ctx, r) }}
+}
+
+// send submits the reply, and makes it smaller for as long as the server
+// refuses its size.
+func (c *channel) send(ctx context.Context, r connector.Reply) error {
+	var to address
+	if err := json.Unmarshal([]byte(r.Address), &to); err != nil {
+		return connector.Permanent(fmt.Errorf("read the reply's address: %w", err))
+	}
+	p, err := pack(ctx, r)
+	if err != nil {
+		return err
+	}
+	draft := mail.Draft{
+		From: c.address, To: to.To, Ancestors: to.Ancestors, Unprompted: r.Unprompted, Date: time.Now(),
+		Subject: cmp.Or(to.Subject, headline(r.Text), "Message from "+c.address),
+		ID:      c.messageID(r.ID, cmp.Or(to.Thread, ident.Hash(r.ID))),
+	}
+	for {
+		source := p.markdown()
+		draft.Text, draft.HTML, draft.Files = markdown.Plain(source), markdown.HTML(source), p.files
+		raw, err := draft.Bytes()
+		if err != nil {
+			return connector.Permanent(err)
+		}
+		if err = c.submit(ctx, to.To, raw); !errors.Is(err, errTooLarge) {
+			return err
+		} else if !p.lighten(r) {
+			return connector.Permanent(err)
+		}
+		c.env.Log.Warn("sending less of a reply", "turn", r.ID, "bytes", len(raw), "error", err)
+	}
+}
+
+// headline is the start of a reply, as a subject.
+func headline(source string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(markdown.Plain(source)), "\n")
+	if runes := []rune(line); len(runes) > maxHeadline {
+		return string(runes[:maxHeadline-1]) + "…"
+	}
+	return line
+}
+
+// A parcel is as much of a reply as is being sent.
+type parcel struct {
+	text    string
+	cut     bool
+	files   []mail.File
+	missing []string // a sentence for each file that is left out
+}
+
+// pack fetches a reply's files, up to what any mail server might take.
+func pack(ctx context.Context, r connector.Reply) (*parcel, error) {
+	p := &parcel{text: r.TextWithButtons()}
+	room := int64(connector.MaxFileSize)
+	for _, file := range r.Files {
+		if file.Size > room {
+			p.leaveOut(file.Name, "one mail carries at most 50 MB")
+			continue
+		}
+		content, err := r.Content(ctx, file)
+		if errors.Is(err, store.ErrNoFile) {
+			p.leaveOut(file.Name, "it is no longer stored")
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		room -= file.Size
+		p.files = append(p.files, mail.File{Name: file.Name, MediaType: file.MediaType, Content: content})
+	}
+	return p, nil
+}
+
+func (p *parcel) leaveOut(name, reason string) {
+	p.missing = append(p.missing, "I could not attach "+markdown.Escape(name)+": "+reason+".")
+}
+
+// lighten gives up the largest file or, with none left, half of the text. Text
+// with buttons is never cut, so that nobody approves what they saw part of.
+func (p *parcel) lighten(r connector.Reply) bool {
+	switch {
+	case len(p.files) > 0:
+		largest := 0
+		for i, file := range p.files {
+			if len(file.Content) > len(p.files[largest].Content) {
+				largest = i
+			}
+		}
+		p.leaveOut(p.files[largest].Name, "the mail server refused a mail of that size")
+		p.files = slices.Delete(p.files, largest, largest+1)
+	case len(p.text) > minText && len(r.Buttons) == 0:
+		p.text, p.cut = strings.ToValidUTF8(p.text[:len(p.text)/2], ""), true
+	default:
+		return false
+	}
+	return true
+}
+
+// markdown puts what is missing first, where an unclosed fence cannot hide it.
+func (p *parcel) markdown() string {
+	notes := slices.Clone(p.missing)
+	if p.cut {
+		notes = append(notes, "This is only the beginning of my reply: the mail server refused the whole for its size.")
+	}
+	return strings.Join(append(notes, p.text), "\n\n")
+}

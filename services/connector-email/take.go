@@ -1,0 +1,182 @@
+package email
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/emersion/go-imap/v2"
+
+	"github.com/openstation-dev/openstation/internal/command"
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/mail"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// The refusals that are particular to mail.
+const (
+	mailTooLarge   = "That mail is over the limit of 75 MB."
+	mailUnreadable = "I could not read that mail, so please send it again."
+	mailEncrypted  = "I cannot read encrypted mail, so please send it again without encryption."
+	mailEmpty      = "I found no new text in that mail, so please write above the quoted part."
+	threadFull     = "This thread is over the limit of 50 mails a day, so please start a new one."
+)
+
+// maxLogo is the size up to which an inline image may be mere decoration.
+const maxLogo = 32 << 10
+
+// take accepts a mail, or logs why it gets no answer. It fetches the body only
+// for an admitted sender. After an error it may be called again.
+func (l *listener) take(ctx context.Context, a arrival) error {
+	drop := func(reason string) error {
+		l.env.Log.Info("dropped a mail", "uid", a.uid, "from", a.From, "reason", reason)
+		return nil
+	}
+	if a.unreadable != nil {
+		return drop(a.unreadable.Error())
+	}
+	if reason := l.distrust(a.Header); reason != "" {
+		return drop(reason)
+	}
+	envelope := &pb.Envelope{
+		Key: ident.Random(), Conversation: a.From, // Both are settled once the mail is read.
+		Sender: &pb.Sender{Id: a.From, Name: a.Name}, Chats: []string{a.From},
+		Direct: true, Attended: true, Discreet: true,
+	}
+	if admitted, err := l.core.Admitted(ctx, envelope); err != nil {
+		return err
+	} else if !admitted {
+		return drop("no route admits its sender")
+	}
+
+	raw, problem, err := l.download(ctx, a)
+	if err != nil {
+		return err
+	}
+	id := a.ID
+	if id == "" {
+		id = ident.Hash(a.sighting().Print, a.at.UTC().String(), string(raw))
+	}
+	// Receipts expire, and a mail can be moved back into the inbox at any time.
+	accepted := l.mailNote(a.From, id)
+	if _, again, err := accepted.get(ctx); err != nil {
+		return err
+	} else if again {
+		return drop("it was taken before")
+	}
+	thread, err := l.threadOf(ctx, a.From, id, a.Ancestors)
+	if err != nil {
+		return err
+	}
+	count, _, err := l.threadNote(a.From, thread).get(ctx)
+	if err != nil {
+		return err
+	}
+
+	var c content
+	if c.problem = problem; problem == "" {
+		c = l.interpret(a.Header, raw, !count.Introduced)
+	}
+	// A full thread can still stop its turn and answer its approvals.
+	if !command.Urgent(c.text, "") {
+		if n := count.add(time.Now()); n > maxPerThread+1 {
+			return drop("its thread is over the daily limit")
+		} else if n > maxPerThread {
+			c = content{problem: threadFull}
+		}
+	}
+	count.Introduced = count.Introduced || c.forAgent()
+
+	envelope.Key, envelope.Conversation = a.From+" "+id, a.From+" "+thread
+	envelope.Text, envelope.Quote, envelope.Problem = c.text, c.quote, c.problem
+	for _, file := range c.files {
+		stored, err := l.core.Files.Put(ctx, file.Name, file.MediaType, bytes.NewReader(file.Content))
+		if err != nil {
+			return err
+		}
+		envelope.Attachments = append(envelope.Attachments, stored)
+	}
+	if err := l.inbox.Accept(ctx, connector.Message{Envelope: envelope, Address: replyAddress(a.Header, thread).String()}); err != nil {
+		return err
+	}
+	if err := l.threadNote(a.From, thread).set(ctx, count); err != nil {
+		return err
+	}
+	return accepted.set(ctx, thread)
+}
+
+// download returns the whole mail, or what to tell its sender instead.
+func (l *listener) download(ctx context.Context, a arrival) (raw []byte, problem string, err error) {
+	switch {
+	case a.size > maxMail:
+		return nil, mailTooLarge, nil
+	case l.failures >= maxAttempts:
+		return nil, mailUnreadable, nil
+	}
+	whole, err := l.box.fetch(ctx, a.uid, imap.PartSpecifierNone, maxMail)
+	return whole.content, "", err
+}
+
+// content is a mail as the pipeline takes it: either a problem, or the rest.
+type content struct {
+	text    string
+	quote   *pb.Quote
+	files   []mail.File
+	problem string
+}
+
+// forAgent reports whether an agent may get to see the content.
+func (c content) forAgent() bool {
+	_, _, isCommand := command.Parse(c.text, "")
+	_, _, isVerdict := command.ParseVerdict(c.text)
+	return c.problem == "" && !isCommand && !isVerdict
+}
+
+// interpret reads a mail. The text is the sender's new words alone, since
+// commands, stages and button ids are matched against it. The subject and the
+// history go in the quote, where the agent cannot know them yet.
+func (a account) interpret(h mail.Header, raw []byte, firstContact bool) content {
+	body, err := mail.ParseBody(raw)
+	if errors.Is(err, mail.ErrEncrypted) {
+		return content{problem: mailEncrypted}
+	} else if err != nil {
+		return content{problem: mailUnreadable}
+	}
+	words := mail.Split(h, body, a.address)
+	// An approval must count whatever sign-off follows it.
+	firstLine, _, _ := strings.Cut(words.New, "\n")
+	if _, _, ok := command.ParseVerdict(firstLine); ok {
+		return content{text: strings.TrimSpace(firstLine)}
+	}
+
+	c := content{text: words.New, files: body.Files}
+	if firstContact || words.Forwarded {
+		c.text = cmp.Or(c.text, h.Subject)
+		background := words.Quoted
+		if h.Subject != "" && h.Subject != c.text {
+			background = strings.TrimSpace("Subject: " + h.Subject + "\n\n" + background)
+		}
+		if background != "" {
+			c.quote = &pb.Quote{Text: background}
+		}
+	}
+	if len(c.files) > connector.MaxAttachments {
+		c.files = slices.DeleteFunc(c.files, func(f mail.File) bool { return f.Inline && len(f.Content) <= maxLogo })
+	}
+	switch {
+	case len(c.text) > connector.MaxText, len(c.quote.GetText()) > connector.MaxText && words.Forwarded:
+		return content{problem: connector.TextTooLong}
+	case len(c.files) > connector.MaxAttachments:
+		return content{problem: connector.TooManyAttachments}
+	case slices.ContainsFunc(c.files, func(f mail.File) bool { return len(f.Content) > connector.MaxFileSize }):
+		return content{problem: connector.FileTooLarge}
+	case c.text == "" && c.quote == nil && len(c.files) == 0:
+		return content{problem: mailEmpty}
+	}
+	return c
+}

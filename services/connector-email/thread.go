@@ -1,0 +1,106 @@
+package email
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/mail"
+)
+
+const (
+	// maxPerThread is how many mails of a thread are answered in a day. It ends
+	// a loop with a robot that does not mark its mail.
+	maxPerThread = 50
+
+	maxReferences = 20
+	maxSubject    = 400
+)
+
+var (
+	ownID        = regexp.MustCompile(`^[0-9a-f]{32}\.([0-9a-f]{32})\.openstation@`)
+	replySubject = regexp.MustCompile(`(?i)^re ?:`)
+)
+
+// messageID names a reply. It carries the thread, for clients that cite only
+// the mail that they answer.
+func (a account) messageID(reply, thread string) string {
+	return ident.Hash(reply) + "." + thread + ".openstation@" + mail.Domain(a.address)
+}
+
+// threadOf names a mail's thread after its root. Clients shorten References or
+// leave it out, so a parent whose thread is known decides first.
+func (c *channel) threadOf(ctx context.Context, sender, id string, ancestors []string) (string, error) {
+	if len(ancestors) == 0 {
+		return ident.Hash(id), nil
+	}
+	for _, ancestor := range slices.Backward(shorten(ancestors)) {
+		if own := ownID.FindStringSubmatch(ancestor); own != nil {
+			return own[1], nil
+		}
+		if thread, found, err := c.mailNote(sender, ancestor).get(ctx); found || err != nil {
+			return thread, err
+		}
+	}
+	return ident.Hash(ancestors[0]), nil
+}
+
+// shorten keeps the root of a long ancestry, and its latest.
+func shorten(ancestors []string) []string {
+	if len(ancestors) <= maxReferences {
+		return ancestors
+	}
+	return slices.Concat(ancestors[:1], ancestors[len(ancestors)-maxReferences+1:])
+}
+
+// A tally is what is kept of a conversation.
+type tally struct {
+	// Introduced is set once the agent has had the subject and the history.
+	Introduced bool `json:"introduced"`
+	// Mails counts those of the day that began at Since.
+	Mails int       `json:"mails"`
+	Since time.Time `json:"since"`
+}
+
+// add counts a mail, and returns its number within the day.
+func (t *tally) add(now time.Time) int {
+	if now.Sub(t.Since) >= 24*time.Hour {
+		t.Mails, t.Since = 0, now
+	}
+	t.Mails++
+	return t.Mails
+}
+
+// An address is where a reply goes. It is stored in receipts, as JSON.
+type address struct {
+	To        string   `json:"to"`
+	Subject   string   `json:"subject,omitempty"`
+	Ancestors []string `json:"ancestors,omitempty"`
+	// Thread is empty for a mail that starts one.
+	Thread string `json:"thread,omitempty"`
+}
+
+// replyAddress answers the authenticated author alone: never Reply-To or Cc.
+func replyAddress(h mail.Header, thread string) address {
+	to := address{To: h.From, Subject: strings.ToValidUTF8(h.Subject[:min(len(h.Subject), maxSubject)], ""), Thread: thread}
+	if !replySubject.MatchString(to.Subject) {
+		to.Subject = "Re: " + to.Subject
+	}
+	if to.Ancestors = h.Ancestors; h.ID != "" {
+		to.Ancestors = slices.Concat(h.Ancestors, []string{h.ID})
+	}
+	to.Ancestors = shorten(to.Ancestors)
+	return to
+}
+
+// Address sends a background turn's reply as a new mail.
+func (*channel) Address(chat string) string { return address{To: chat}.String() }
+
+func (a address) String() string {
+	data, _ := json.Marshal(a) // It holds only strings.
+	return string(data)
+}
