@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -103,26 +104,23 @@ func (r Route[Req, Res]) Tell(b *bus.Bus, req Req) error {
 	return b.PublishMsg(msg)
 }
 
-// Poll asks everyone who listens, and returns the answers that come within wait.
-func (r Route[Req, Res]) Poll(ctx context.Context, b *bus.Bus, req Req, wait time.Duration) ([]Res, error) {
-	inbox, err := r.send(ctx, b, "", req)
-	if err != nil {
-		return nil, err
-	}
-	defer inbox.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
-	var answers []Res
-	for deadline := time.Now().Add(wait); ; {
-		frame, err := nextFrame(ctx, inbox, time.Until(deadline))
-		if Repeatable(err) {
-			return answers, nil
-		} else if err != nil {
-			return nil, err
-		}
-		answer, err := decode[Res](frame.GetResponse())
+// Poll asks everyone who listens, and yields the answers that come within wait.
+func (r Route[Req, Res]) Poll(ctx context.Context, b *bus.Bus, req Req, wait time.Duration) iter.Seq[Res] {
+	return func(yield func(Res) bool) {
+		inbox, err := r.send(ctx, b, "", req)
 		if err != nil {
-			return nil, err
+			return
 		}
-		answers = append(answers, answer)
+		defer inbox.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
+		for deadline := time.Now().Add(wait); ; {
+			frame, err := nextFrame(ctx, inbox, time.Until(deadline))
+			if err != nil {
+				return
+			}
+			if answer, err := decode[Res](frame.GetResponse()); err == nil && !yield(answer) {
+				return
+			}
+		}
 	}
 }
 

@@ -27,14 +27,14 @@ type Rig struct {
 	service.Workspace
 	Process *service.Process
 	t       testing.TB
-	log     *logBuffer
+	log     *Buffer
 }
 
 // New starts a server for the workspace at root. The services get variables as
 // their environment, and their log is shown if the test fails.
 func New(t testing.TB, root string, variables ...string) *Rig {
 	t.Helper()
-	log := &logBuffer{}
+	log := &Buffer{}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("service log:\n%s", log)
@@ -134,18 +134,19 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-type logBuffer struct {
+// A Buffer collects text from several goroutines.
+type Buffer struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (b *logBuffer) Write(p []byte) (int, error) {
+func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.Write(p)
 }
 
-func (b *logBuffer) String() string {
+func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()

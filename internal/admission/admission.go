@@ -1,0 +1,93 @@
+// Package admission decides whether a message may start a turn, and with which
+// agent and session. The bridge asks when a message arrives, and the turnrunner
+// again when its wait is over.
+package admission
+
+import (
+	"context"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/notice"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// Resolve works out a message's person, agent and gate. The turn that it
+// returns has its ids even when the sender is not admitted.
+func Resolve(m *manifest.Manifest, e *pb.Envelope) (turn *pb.Turn, admitted bool) {
+	turn = &pb.Turn{
+		Id:             ident.Turn(e.Connector, e.Key),
+		Envelope:       e,
+		Conversation:   ident.Conversation(e.Connector, e.Conversation),
+		ReplyConnector: e.Connector,
+	}
+	switch e.Connector {
+	case manifest.ConnectorREPL:
+		turn.Person, turn.Agent = manifest.Operator, e.Agent
+		if e.Agent == "" {
+			turn.Agent, _ = m.DefaultAgent()
+		}
+	case manifest.ConnectorScheduler:
+		job := jobOf(m, e.Job)
+		turn.Agent, turn.Background = job.Agent, true
+		if job.Deliver != nil {
+			turn.ReplyConnector = job.Deliver.Connector
+		}
+	default:
+		if e.GetSender().GetId() == "" {
+			return turn, false
+		}
+		turn.Person, _ = m.Identify(e.Connector, e.Sender.Id)
+		turn.Agent, _ = m.Route(manifest.Origin{Connector: e.Connector, Chats: e.Chats, Direct: e.Direct, Person: turn.Person})
+	}
+	if _, admitted = m.Agents[turn.Agent]; admitted {
+		turn.Gate = gate.Path(turn.Agent)
+	}
+	return turn, admitted
+}
+
+func jobOf(m *manifest.Manifest, job *pb.Job) manifest.Job {
+	if job.GetTrigger() != "" {
+		return m.Triggers[job.GetTrigger()].Job
+	}
+	return m.Schedules[job.GetSchedule()].Job
+}
+
+// Refusal is the outcome for a message that Resolve did not admit. It has no
+// text for an unlisted sender, or where the channel asks for discretion.
+func Refusal(turn *pb.Turn) *pb.Outcome {
+	switch {
+	case turn.Background:
+		return notice.New(turn.Id, pb.Status_STATUS_FORBIDDEN, "This job is no longer in the manifest.")
+	case turn.Person == manifest.Operator:
+		return notice.New(turn.Id, pb.Status_STATUS_FORBIDDEN, "The manifest has no agent named "+markdown.Escape(turn.Agent)+".")
+	case turn.Person == "" || turn.Envelope.Discreet:
+		return &pb.Outcome{Status: pb.Status_STATUS_FORBIDDEN}
+	default:
+		return notice.New(turn.Id, pb.Status_STATUS_FORBIDDEN, "You have no access to an agent here, so ask the operator for a route.")
+	}
+}
+
+// Prepare gives an admitted turn its session. It returns a refusal if one of
+// the turn's budgets is spent.
+func Prepare(ctx context.Context, s *store.Store, m *manifest.Manifest, turn *pb.Turn) (refusal *pb.Outcome, err error) {
+	if turn.Session, err = s.Sessions.Current(ctx, turn.Conversation, turn.Agent); err != nil {
+		return nil, err
+	}
+	if m.Agents[turn.Agent].Budget == (manifest.Budget{}) && m.People[turn.Person].Budget == (manifest.Budget{}) {
+		return nil, nil
+	}
+	now := time.Now()
+	month, err := s.Usage.Month(ctx, now)
+	if err != nil {
+		return nil, err
+	}
+	if sentence := overBudget(Allowances(m, turn, month, now)); sentence != "" {
+		return notice.New(turn.Id, pb.Status_STATUS_OVER_BUDGET, sentence), nil
+	}
+	return nil, nil
+}

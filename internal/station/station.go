@@ -1,0 +1,201 @@
+// Package station runs a workspace's services inside one process. They talk
+// over NATS just as they do with a process each.
+package station
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/openstation-dev/openstation/internal/bus/embedded"
+	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/internal/statedir"
+	"github.com/openstation-dev/openstation/services/bridge"
+	"github.com/openstation-dev/openstation/services/executor"
+	"github.com/openstation-dev/openstation/services/turnrunner"
+)
+
+// Options say how a station runs.
+type Options struct {
+	// Offline answers from the workspace's script, and keeps its conversations
+	// and usage apart from the real ones.
+	Offline bool
+	// Executor is passed on. The station fills in its CacheDir and Toolset.
+	Executor executor.Options
+}
+
+// A Station is a workspace with a NATS server, and the services started on it.
+type Station struct {
+	service.Workspace
+	// StateDir is the workspace's state folder.
+	StateDir string
+
+	process  *service.Process
+	executor executor.Options
+	closing  chan struct{}
+	failed   chan error
+	// Services stop in this order: those that hold messages, and then the two
+	// that carry the last outcomes back.
+	ends, middle *group
+
+	mu       sync.Mutex
+	cleanups []func() error
+
+	pipeline sync.Mutex
+	private  bool // whether the operator has a pipeline of its own
+}
+
+// Open prepares a station for the workspace at root, on the outside server if
+// the environment names one, and otherwise on the embedded one. It starts no service.
+func Open(process *service.Process, root string, o Options) (*Station, error) {
+	workspace, err := process.Load(root)
+	if err != nil {
+		return nil, err
+	}
+	s := &Station{
+		Workspace: workspace, process: process, executor: o.Executor,
+		closing: make(chan struct{}), failed: make(chan error, 1), ends: newGroup(), middle: newGroup(),
+	}
+	s.Closing = s.closing
+	if s.StateDir, err = statedir.Open(process.Environ.Get, s.Namespace, root); err != nil {
+		return nil, err
+	}
+	s.executor.CacheDir = filepath.Join(s.StateDir, "executor")
+	if s.Server.URL == "" {
+		server, err := embedded.Open(s.StateDir, process.Log)
+		if err != nil {
+			return nil, err
+		}
+		s.Server = server.Bus()
+		s.onClose(server.Close)
+	}
+	if o.Offline {
+		if err := s.goOffline(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+// Connect returns the Env of a client that lasts as long as the station.
+func (s *Station) Connect(ctx context.Context, name string) (*service.Env, error) {
+	env, err := s.process.Connect(ctx, s.Workspace, name)
+	if err == nil {
+		s.onClose(func() error { env.Close(); return nil })
+	}
+	return env, err
+}
+
+// StartPipeline starts a bridge, a turnrunner and an executor that takes
+// anyone's turns.
+func (s *Station) StartPipeline(ctx context.Context) error { return s.startPipeline(ctx, s.executor) }
+
+func (s *Station) startPipeline(ctx context.Context, o executor.Options) error {
+	if err := gate.Check(s.Root, s.Manifest.Current()); err != nil {
+		return err
+	}
+	// The bridge comes last, so that no message is let in before it can run.
+	if err := s.Start(ctx, service.Executor, func(ctx context.Context, env *service.Env) error { return executor.Run(ctx, env, o) }); err != nil {
+		return err
+	}
+	if err := s.start(ctx, s.middle, service.Turnrunner, turnrunner.Run); err != nil {
+		return err
+	}
+	return s.start(ctx, s.middle, service.Bridge, bridge.Run)
+}
+
+// Start runs a connector until the station closes, and returns once it has
+// started. Ctx bounds only that wait.
+func (s *Station) Start(ctx context.Context, name string, run service.Run) error {
+	return s.start(ctx, s.ends, name, run)
+}
+
+func (s *Station) start(ctx context.Context, g *group, name string, run service.Run) error {
+	env, err := s.Connect(ctx, name)
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	g.Go(func() {
+		err := env.Run(g.ctx, run)
+		ended <- err
+		if err != nil {
+			select {
+			case s.failed <- err:
+			default:
+			}
+		}
+	})
+	select {
+	case <-env.Health.Started():
+		return nil
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Failed delivers the error of the first service that gives up.
+func (s *Station) Failed() <-chan error { return s.failed }
+
+// Shutdown is Close for a station that nobody will take over from. Running
+// turns get the drain time to finish, waiting ones get a notice, and the
+// connectors deliver both before they stop.
+func (s *Station) Shutdown() error {
+	close(s.closing)
+	return s.Close()
+}
+
+// Close stops the services and leaves the server. Running turns get the drain
+// time to finish; waiting ones are left to another process's services.
+func (s *Station) Close() error {
+	s.ends.stop()
+	s.middle.stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var err error
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	s.cleanups = nil
+	return err
+}
+
+func (s *Station) onClose(cleanup func() error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cleanups = append(s.cleanups, cleanup)
+}
+
+// Others returns the manifests of the stations whose workspace is not at root.
+func Others(stations []*Station, root string) (others []*manifest.Manifest) {
+	for _, s := range stations {
+		if s.Root != root {
+			others = append(others, s.Manifest.Current())
+		}
+	}
+	return others
+}
+
+// A group is services that stop together.
+type group struct {
+	sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func newGroup() *group {
+	g := &group{}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g
+}
+
+func (g *group) stop() {
+	g.cancel()
+	g.Wait()
+}

@@ -1,0 +1,126 @@
+package bridge
+
+import (
+	"context"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/command"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/notice"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// stopPatience is how long a /stop waits to see its turn end. A turn that
+// outlasts it has lost its executor, and is about to end as interrupted.
+const stopPatience = store.LeaseTTL + 5*time.Second
+
+func (m *message) command(ctx context.Context, name, rest string) (*pb.Outcome, error) {
+	if (name == command.New || name == command.Stop) && !m.turn.Envelope.Direct && m.turn.Person == "" {
+		return m.notice(pb.Status_STATUS_FORBIDDEN, "Only listed people can stop or reset a group's conversation."), nil
+	}
+	switch name {
+	case command.New:
+		return m.newSession(ctx, rest)
+	case command.Stop:
+		return m.stop(ctx)
+	case command.Status:
+		return m.status(ctx)
+	case command.Usage:
+		return m.usage(ctx)
+	case command.WhoAmI:
+		return m.whoAmI(), nil
+	default:
+		return m.help(), nil
+	}
+}
+
+func answered(text string) *pb.Outcome {
+	return &pb.Outcome{Status: pb.Status_STATUS_ANSWERED, Text: text}
+}
+
+// newSession resets the session under the conversation's lease, so that no
+// turn is in the one that ends.
+func (m *message) newSession(ctx context.Context, rest string) (*pb.Outcome, error) {
+	turn := m.turn
+	if free, err := m.store.Occupy(ctx, turn.Conversation, turn.Id); !free {
+		return notice.Busy(), err
+	}
+	if err := m.store.Sessions.Reset(ctx, turn.Conversation, turn.Agent, turn.Id); err != nil {
+		return nil, err
+	}
+	text := "Started a new session."
+	if rest != "" {
+		text += " The rest of your message did not go to the agent, so send it on its own."
+	}
+	return answered(text), m.store.Leases.Release(ctx, turn.Conversation, turn.Id)
+}
+
+// stop only picks the turn to end. It is ended once that choice is stored.
+func (m *message) stop(ctx context.Context) (*pb.Outcome, error) {
+	target, err := m.currentTurn(ctx)
+	if target == "" {
+		return answered("Nothing is running."), err
+	}
+	outcome := answered("Stopped.")
+	outcome.Stops = target
+	return outcome, nil
+}
+
+// currentTurn returns the turn that runs or waits in the conversation, or "".
+func (m *message) currentTurn(ctx context.Context) (string, error) {
+	holder, err := m.store.Leases.Holder(ctx, m.turn.Conversation)
+	if holder == "" {
+		return "", err
+	}
+	if record, err := m.store.Turns.Get(ctx, holder); err != nil || record.GetOutcome() != nil {
+		return "", err
+	}
+	return holder, nil
+}
+
+// stopTurn ends a turn that waits by settling it, and one that runs by telling
+// its executor until it has an outcome.
+func (m *message) stopTurn(ctx context.Context, target string) error {
+	m.log.Info("stopping a turn", "target", target, "person", m.turn.Person)
+	pause := backoff.Backoff{Min: 10 * time.Millisecond, Max: 200 * time.Millisecond}
+	for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline); {
+		outcome, err := m.store.Turns.Settle(ctx, target, notice.Stopped(target))
+		if err != nil {
+			return err
+		}
+		_ = call.Stop.Tell(m.env.Bus, &pb.Stop{Turn: target}) // It is told again if need be.
+		if outcome != nil {
+			break
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decide passes an answer on to the executor that asked, which knows who may give it.
+func (m *message) decide(ctx context.Context, approval string, decision pb.Decision) (*pb.Outcome, error) {
+	verdict := &pb.Verdict{Approval: approval, Conversation: m.turn.Conversation, Person: m.turn.Person, Decision: decision}
+	ruling, err := call.Decide(approval).Do(ctx, m.env.Bus, m.turn.Id, verdict, nil)
+	switch {
+	case call.Repeatable(err):
+		return m.notice(pb.Status_STATUS_REJECTED, "That request is no longer open."), nil
+	case err != nil:
+		return nil, err
+	case !ruling.Counted:
+		return m.notice(pb.Status_STATUS_FORBIDDEN, "Only an approver, in the conversation where it was asked, can answer that request."), nil
+	}
+	by := " by " + markdown.Escape(m.turn.Person) + "."
+	switch decision {
+	case pb.Decision_DECISION_ALLOW_ONCE:
+		return answered("Allowed once" + by), nil
+	case pb.Decision_DECISION_ALLOW_SESSION:
+		return answered("Allowed for this session" + by), nil
+	default:
+		return answered("Denied" + by), nil
+	}
+}

@@ -1,0 +1,154 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/admission"
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/command"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/notice"
+	"github.com/openstation-dev/openstation/internal/reply"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// A message is one call from a connector, judged by one reading of the manifest.
+type message struct {
+	*bridge
+	manifest *manifest.Manifest
+	turn     *pb.Turn
+	admitted bool
+	log      *slog.Logger
+	progress func(*pb.Progress)
+}
+
+// handle returns the message's one outcome, and whether it already had it.
+func (m *message) handle(ctx context.Context) (outcome *pb.Outcome, repeated bool, err error) {
+	record, err := m.store.Turns.Get(ctx, m.turn.Id)
+	if err != nil {
+		return nil, false, err
+	}
+	repeated = record.GetOutcome() != nil
+	switch {
+	case record == nil:
+		if outcome, err = m.answer(ctx); outcome != nil && err == nil {
+			outcome, err = m.store.Turns.Settle(ctx, m.turn.Id, outcome)
+		}
+	case record.Executor == "":
+		outcome = record.Outcome
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	if outcome == nil {
+		// That includes a turn which has run to its end: the turnrunner that
+		// should have freed its lease and permit may have died.
+		outcome, err = call.Run.Repeat(ctx, m.env.Bus, m.turn.Id, &pb.Assignment{Turn: m.turn, Stage: m.staged()}, m.progress)
+	} else if outcome.Stops != "" {
+		err = m.stopTurn(ctx, outcome.Stops)
+	}
+	return outcome, repeated, err
+}
+
+// answer returns the outcome of a message that needs no executor, or nil.
+func (m *message) answer(ctx context.Context) (*pb.Outcome, error) {
+	e := m.turn.Envelope
+	// An approver needs no route of their own to the conversation.
+	if approval, decision, ok := command.ParseVerdict(e.Text); ok && (m.admitted || m.turn.Person != "") && !m.turn.Background {
+		return m.decide(ctx, approval, decision)
+	}
+	if !m.admitted {
+		return m.turnAway(ctx)
+	}
+	if refusal, err := m.limit(ctx); refusal != nil || err != nil {
+		return refusal, err
+	}
+	if e.Problem != "" {
+		return m.notice(pb.Status_STATUS_REJECTED, e.Problem), nil
+	}
+	if strings.TrimSpace(e.Text+e.GetQuote().GetText()) == "" && len(e.Attachments) == 0 {
+		return m.notice(pb.Status_STATUS_REJECTED, "That message has nothing in it that I can read."), nil
+	}
+	if name, rest, ok := command.Parse(e.Text, e.CommandMark); ok && !m.turn.Background {
+		return m.command(ctx, name, rest)
+	}
+	if !m.staged() {
+		return admission.Prepare(ctx, m.store, m.manifest, m.turn)
+	}
+	if stage, _ := m.manifest.Stage(e.Text); stage.Run == nil && !strings.Contains(stage.Reply, "send-files") {
+		return m.fixedReply(stage), nil
+	}
+	return nil, nil // Programs and files are on the executor.
+}
+
+// staged reports whether a stage sees the message before the agent does. A
+// webhook's body is never matched, since nobody who is admitted wrote it.
+func (m *message) staged() bool {
+	_, matches := m.manifest.Stage(m.turn.Envelope.Text)
+	return matches && m.admitted && !m.turn.Background
+}
+
+func (m *message) fixedReply(stage manifest.Stage) *pb.Outcome {
+	parsed := reply.Parse(stage.Reply)
+	if len(parsed.Refused) > 0 {
+		m.log.Warn("bridge: " + reply.Describe("button", parsed.Refused))
+	}
+	return &pb.Outcome{Status: pb.Status_STATUS_ANSWERED, Text: parsed.Text, Buttons: parsed.Buttons}
+}
+
+// turnAway refuses a sender who is not admitted. A stranger in a DM is told
+// their id once an hour.
+func (m *message) turnAway(ctx context.Context) (*pb.Outcome, error) {
+	e := m.turn.Envelope
+	m.log.Warn("refused a sender with no access", "connector", e.Connector, "sender", e.GetSender().GetId(), "person", m.turn.Person, "chats", e.Chats)
+	refusal := admission.Refusal(m.turn)
+	if refusal.Text != "" || !e.Direct || e.Discreet {
+		return refusal, nil
+	}
+	told, err := m.store.TurnedAway.Change(ctx, m.sender(), func(told *pb.Note) *pb.Note {
+		if told != nil {
+			return nil
+		}
+		return &pb.Note{Value: m.turn.Id}
+	})
+	if told.GetValue() == m.turn.Id {
+		refusal.Text = fmt.Sprintf("You have no access to this agent. To ask for it, give the operator your %s id: %s",
+			e.Connector, markdown.Escape(e.GetSender().GetId()))
+	}
+	return refusal, err
+}
+
+// limit refuses a message past messages_per_minute, with a text for the first.
+func (m *message) limit(ctx context.Context) (*pb.Outcome, error) {
+	if m.turn.Background || m.turn.Person == manifest.Operator {
+		return nil, nil
+	}
+	perMinute := m.manifest.Limits.MessagesPerMinute
+	over := m.limiter.count(m.sender(), time.Now()) - perMinute
+	if over <= 0 {
+		return nil, nil
+	}
+	// A repeated call for a turn that is waiting was let in the first time.
+	if holder, err := m.store.Leases.Holder(ctx, m.turn.Conversation); holder == m.turn.Id || err != nil {
+		return nil, err
+	}
+	if over > 1 {
+		return &pb.Outcome{Status: pb.Status_STATUS_RATE_LIMITED}, nil
+	}
+	return m.notice(pb.Status_STATUS_RATE_LIMITED,
+		fmt.Sprintf("You are over the limit of %d messages a minute, so please wait a minute and send that again.", perMinute)), nil
+}
+
+func (m *message) sender() string {
+	return ident.Hash(m.turn.Envelope.Connector, m.turn.Envelope.GetSender().GetId())
+}
+
+func (m *message) notice(status pb.Status, sentence string) *pb.Outcome {
+	return notice.New(m.turn.Id, status, sentence)
+}

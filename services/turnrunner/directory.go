@@ -1,0 +1,161 @@
+package turnrunner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// An executor's silence is counted in announcements missed while we could have
+// heard them, so neither a NATS outage nor our own freezing counts against it.
+const (
+	// After suspectAfter it is offered no more turns.
+	suspectAfter = 4
+	// After goneAfter its turns are interrupted. It stops them itself before
+	// then if it is alive but cut off, as it cannot renew their leases.
+	goneAfter = int(store.LeaseTTL / call.AnnounceEvery)
+)
+
+var errGone = errors.New("the executor is gone")
+
+// A directory knows the executors from their announcements.
+type directory struct {
+	close func()
+
+	mu        sync.Mutex
+	executors map[string]*executor
+	changed   chan struct{} // closed at each announcement, and each second
+}
+
+type executor struct {
+	capacity *pb.Capacity // nil for one known only from a turn's record
+	missed   int
+	// offered counts our own calls, which are ahead of its announcements.
+	offered int
+	alive   context.Context
+	bury    context.CancelFunc
+}
+
+func openDirectory(b *bus.Bus) (*directory, error) {
+	d := &directory{executors: map[string]*executor{}, changed: make(chan struct{})}
+	unlisten, err := call.Capacity.Listen(b, func(capacity *pb.Capacity) *pb.Ack {
+		d.hear(capacity)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	_ = call.Roll.Tell(b, &pb.Ack{}) // It only saves waiting for the next announcement.
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var clock sync.WaitGroup
+	clock.Go(func() {
+		for backoff.Sleep(ctx, call.AnnounceEvery) == nil {
+			if b.IsConnected() {
+				d.age()
+			}
+		}
+	})
+	d.close = func() { unlisten(); cancel(); clock.Wait() }
+	return d, nil
+}
+
+func (d *directory) hear(capacity *pb.Capacity) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	e := d.entryLocked(capacity.Instance)
+	e.capacity, e.missed = capacity, 0
+	d.signalLocked()
+}
+
+func (d *directory) age() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for instance, e := range d.executors {
+		if e.missed++; e.missed >= goneAfter {
+			e.bury()
+			delete(d.executors, instance)
+		}
+	}
+	d.signalLocked()
+}
+
+func (d *directory) entryLocked(instance string) *executor {
+	if d.executors[instance] == nil {
+		e := &executor{}
+		e.alive, e.bury = context.WithCancel(context.Background())
+		d.executors[instance] = e
+	}
+	return d.executors[instance]
+}
+
+func (d *directory) signalLocked() {
+	close(d.changed)
+	d.changed = make(chan struct{})
+}
+
+// A view is what the directory can offer one assignment.
+type view struct {
+	// candidates has the one where the session is warm first, then the least busy.
+	candidates []string
+	// anyone is set if there is an executor to wait for.
+	anyone  bool
+	changed <-chan struct{}
+}
+
+// view lists the executors that have a free slot or, for a first try, all of
+// them: a slot may have come free since the last announcement, and being
+// declined costs less than waiting for the next.
+func (d *directory) view(assignment *pb.Assignment, firstTry bool) view {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	v := view{changed: d.changed}
+	rank := map[string]float64{}
+	for instance, e := range d.executors {
+		if e.capacity == nil || e.missed >= suspectAfter || e.capacity.Toolset != assignment.Turn.GetEnvelope().GetToolset() {
+			continue
+		}
+		v.anyone = true
+		load := float64(max(int(e.capacity.Running), e.offered)) / float64(max(e.capacity.Slots, 1))
+		if e.capacity.Draining || load >= 1 && !firstTry && !assignment.Stage {
+			continue
+		}
+		if slices.Contains(e.capacity.Warm, assignment.Turn.Session) {
+			load = -1
+		}
+		v.candidates, rank[instance] = append(v.candidates, instance), load
+	}
+	slices.SortFunc(v.candidates, func(a, b string) int { return cmp.Compare(rank[a], rank[b]) })
+	return v
+}
+
+// occupy counts a call to an executor until the returned function is called.
+func (d *directory) occupy(instance string) (vacate func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	e := d.entryLocked(instance)
+	e.offered++
+	return func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		e.offered--
+	}
+}
+
+// whileAlive returns a context that also ends, with errGone, when the executor
+// has been silent for too long.
+func (d *directory) whileAlive(ctx context.Context, instance string) (context.Context, func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	ctx, cancel := context.WithCancelCause(ctx)
+	unwatch := context.AfterFunc(d.entryLocked(instance).alive, func() { cancel(errGone) })
+	return ctx, func() { unwatch(); cancel(nil) }
+}

@@ -1,0 +1,97 @@
+package turnrunner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/notice"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// noExecutorFor is how long a turn waits when there is no executor at all.
+const noExecutorFor = 30 * time.Second
+
+// dispatch offers an assignment to executors until one claims it, and returns
+// its outcome. No offer is made unless mayStart returns nil.
+func (t *turn) dispatch(ctx context.Context, assignment *pb.Assignment, mayStart func() error) (*pb.Outcome, error) {
+	lastSeen := time.Now()
+	for round := 0; ; round++ {
+		view := t.executors.view(assignment, round == 0)
+		for _, executor := range view.candidates {
+			if err := cmp.Or(context.Cause(t.waiting), mayStart()); err != nil {
+				return t.leaveQueue(ctx, err)
+			}
+			outcome, err := t.execute(ctx, assignment, executor)
+			if !call.Repeatable(err) {
+				return outcome, err
+			}
+			// It may have claimed the turn before it fell silent, or have
+			// declined because another executor has.
+			if outcome, claimant, err := t.standing(ctx, assignment); outcome != nil || err != nil {
+				return outcome, err
+			} else if claimant != "" {
+				return t.follow(ctx, assignment, claimant)
+			}
+		}
+
+		if view.anyone {
+			lastSeen = time.Now()
+		} else if time.Since(lastSeen) >= noExecutorFor {
+			return t.settle(ctx, notice.Failure(t.log, t.Id, "I have nothing to run your message on right now, so please try again later.",
+				fmt.Errorf("no executor has been heard from for %s", noExecutorFor)))
+		}
+		select {
+		case <-view.changed:
+		case <-t.waiting.Done():
+			return t.leaveQueue(ctx, context.Cause(t.waiting))
+		}
+	}
+}
+
+// execute makes one call to an executor.
+func (t *turn) execute(ctx context.Context, assignment *pb.Assignment, executor string) (*pb.Outcome, error) {
+	defer t.executors.occupy(executor)()
+	if assignment.Stage {
+		// Progress would tell the connector that the lease is held, and under
+		// the turn's own id a late call could join the run that follows.
+		return call.Execute(executor).Do(ctx, t.env.Bus, t.Id+" stages", assignment, nil)
+	}
+	return call.Execute(executor).Do(ctx, t.env.Bus, t.Id, assignment, t.progress)
+}
+
+// follow joins a claimed turn on its executor. If that executor is gone, or
+// knows nothing of the turn, the turn ends as interrupted: it never runs again.
+func (t *turn) follow(ctx context.Context, assignment *pb.Assignment, executor string) (*pb.Outcome, error) {
+	alive, done := t.executors.whileAlive(ctx, executor)
+	defer done()
+	pause := backoff.Backoff{Min: 50 * time.Millisecond, Max: 500 * time.Millisecond}
+	for {
+		outcome, failure := t.execute(alive, assignment, executor)
+		if failure == nil {
+			return outcome, nil
+		}
+		if outcome, _, err := t.standing(ctx, assignment); outcome != nil || err != nil {
+			return outcome, err
+		}
+		if errors.Is(failure, errGone) || errors.Is(failure, call.ErrDeclined) {
+			t.log.Error("lost the executor in mid-turn", "executor", executor, "error", failure)
+			return t.store.Interrupt(ctx, t.Id)
+		}
+		_ = pause.Wait(alive)
+	}
+}
+
+// standing reads what has become of an assignment: its outcome, or else the
+// executor that has claimed it, if any.
+func (t *turn) standing(ctx context.Context, assignment *pb.Assignment) (outcome *pb.Outcome, claimant string, err error) {
+	record, err := t.store.Turns.Get(ctx, t.Id)
+	if assignment.Stage && record.GetOutcome() == nil && (record.GetPassed() || record.GetSession() != "") {
+		return &pb.Outcome{}, "", nil
+	}
+	return record.GetOutcome(), record.GetExecutor(), err
+}

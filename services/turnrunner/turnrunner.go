@@ -1,0 +1,132 @@
+// Package turnrunner runs one turn at a time in each conversation, and only as
+// many at once as the workspace has permits.
+package turnrunner
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/notice"
+	"github.com/openstation-dev/openstation/internal/permit"
+	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// expireEvery is how often the transcripts of long-ended sessions are removed.
+const expireEvery = time.Hour
+
+// The reasons for which a turn stops waiting.
+var (
+	errStopped = errors.New("the turn was stopped")
+	errClosing = errors.New("the station is closing")
+)
+
+type runner struct {
+	env       *service.Env
+	store     *store.Store
+	pool      *permit.Pool
+	executors *directory
+	metrics   metrics
+	// closing ends when the whole station does.
+	closing context.Context
+
+	mu    sync.Mutex
+	stops map[string]context.CancelCauseFunc // by turn
+}
+
+// Run serves the bridge until ctx ends. It then stops at once and releases
+// nothing: leases and places in the queue belong to turns, so the turnrunner
+// that gets the repeated call carries on with them.
+func Run(ctx context.Context, env *service.Env) error {
+	s, err := store.Open(ctx, env.Bus)
+	if err != nil {
+		return err
+	}
+	pool, err := permit.Open(env.Bus, s, func() manifest.Limits { return env.Manifest.Current().Limits })
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	executors, err := openDirectory(env.Bus)
+	if err != nil {
+		return err
+	}
+	defer executors.close()
+
+	closing, beginClosing := context.WithCancel(context.Background())
+	defer beginClosing()
+	r := &runner{
+		env: env, store: s, pool: pool, executors: executors, metrics: newMetrics(env.Metrics, pool),
+		closing: closing, stops: map[string]context.CancelCauseFunc{},
+	}
+	unlisten, err := call.Stop.Listen(env.Bus, r.stop)
+	if err != nil {
+		return err
+	}
+	defer unlisten()
+	turns, err := call.Run.Serve(env.Bus, r.run)
+	if err != nil {
+		return err
+	}
+	defer turns.Close()
+
+	env.Health.Probe(s.Leases.Ping)
+	env.Health.Ready()
+	var housekeeping sync.WaitGroup
+	defer housekeeping.Wait()
+	housekeeping.Go(func() { r.expireSessions(ctx) })
+	select {
+	case <-env.Closing:
+		beginClosing()
+		<-ctx.Done()
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+func (r *runner) run(ctx context.Context, req call.Request[*pb.Assignment]) (*pb.Outcome, error) {
+	id := req.Body.GetTurn().GetId()
+	waiting, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer context.AfterFunc(r.closing, func() { stop(errClosing) })()
+	r.mu.Lock()
+	r.stops[id] = stop
+	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.stops, id)
+	}()
+
+	t := &turn{runner: r, Turn: req.Body.Turn, log: r.env.Log.With("turn", id), progress: req.Progress, waiting: waiting}
+	outcome, err := t.see(ctx, req.Body.Stage)
+	if errors.Is(err, store.ErrUnreadable) {
+		outcome, err = t.settle(ctx, notice.Failure(t.log, id, "I cannot read what is stored for this conversation.", err))
+	}
+	return outcome, err
+}
+
+// stop ends a turn's wait. One that is running is its executor's to end.
+func (r *runner) stop(stop *pb.Stop) *pb.Ack {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if cancel := r.stops[stop.Turn]; cancel != nil {
+		cancel(errStopped)
+	}
+	return nil
+}
+
+func (r *runner) expireSessions(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := r.store.ExpireSessions(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			r.env.Log.Error("could not remove expired sessions", "error", err)
+		}
+		_ = backoff.Sleep(ctx, expireEvery)
+	}
+}
