@@ -87,11 +87,15 @@ func (w *workspace) hooks() []hook {
 
 var (
 	projectDir  = regexp.MustCompile(`\$(\{CLAUDE_PROJECT_DIR(:-[^}]*)?\}|CLAUDE_PROJECT_DIR\b|\{PWD\}|PWD\b)`)
+	unquoter    = strings.NewReplacer(`"`, "", "'", "", `\ `, " ")
 	withDefault = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`)
 )
 
 // expandKnown fills in the variables whose value needs no environment.
 func expandKnown(word string) string {
+	if !strings.Contains(word, "$") {
+		return word
+	}
 	return withDefault.ReplaceAllString(projectDir.ReplaceAllString(word, "."), "$1")
 }
 
@@ -130,7 +134,7 @@ func source(line string, node syntax.Node) string {
 }
 
 func unquote(word string) string {
-	return strings.NewReplacer(`"`, "", "'", "", `\ `, " ").Replace(word)
+	return unquoter.Replace(word)
 }
 
 // inlineScript returns the line that `sh -c line` runs, or "".

@@ -89,7 +89,7 @@ func TestWhatAGrantLocks(t *testing.T) {
 func TestEveryScriptIsLockedAndEveryRuntimeKnown(t *testing.T) {
 	f := generated(t, `
 agents: {a: {allow: []}, b: {allow: ["Bash(python3 other/s.py:*)", "Bash(cd x && jq:*)"], deny: "Bash(perl denied/s.pl)"}}
-bridge: {inbound: {prefix: "ob:", run: [python3, stage/s.py]}}`, files{
+bridge: {inbound: {prefix: "ob:", run: [micropython, stage/s.py]}}`, files{
 		".claude/skills/s/SKILL.md": skill("Read, Bash(ruby skill/s.rb:*)"),
 		mcpConfig:                   `{"mcpServers": {"crm": {"command": "node", "args": ["${CLAUDE_PROJECT_DIR:-.}/server/s.js"]}}}`,
 		sharedSettings:              `{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "\"$CLAUDE_PROJECT_DIR\"/hook/s.sh"}]}]}}`,
@@ -98,6 +98,7 @@ bridge: {inbound: {prefix: "ob:", run: [python3, stage/s.py]}}`, files{
 		"Edit(ROOT/other/**)", "Edit(ROOT/skill/**)", "Edit(ROOT/hook/**)", "Edit(ROOT/stage/**)", "Edit(ROOT/server/**)"))
 	equal(t, Runtimes(f.root, f.m), []Runtime{
 		{"jq", "the grant Bash(cd x && jq:*)"},
+		{"micropython", "the stage for ob:"},
 		{"node", "the MCP server crm"},
 		{"python3", "the grant Bash(python3 other/s.py:*)"},
 		{"ruby", "the grant Bash(ruby skill/s.rb:*)"},
@@ -126,7 +127,7 @@ func TestInputs(t *testing.T) {
 	}
 	f := generated(t, "agents: {a: {allow: []}}", want)
 	f.save("docs/unrelated.md", "")
-	names := append(charters()[1:], mcpConfig, sharedSettings, localSettings)
+	names := []string{"CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/AGENTS.md", mcpConfig, sharedSettings, localSettings}
 	for name := range want {
 		names = append(names, name)
 	}

@@ -7,6 +7,7 @@
 package gate
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -51,6 +52,9 @@ func load(root string, m *manifest.Manifest) *workspace {
 	}
 	w.shared, w.local = readSettings(w.path(sharedSettings)), readSettings(w.path(localSettings))
 	for _, dir := range append([]string{root}, w.projectParents()...) {
+		if _, err := os.Stat(filepath.Join(dir, claudeDir)); err != nil {
+			continue
+		}
 		w.skills = append(w.skills, readSkills(dir)...)
 		w.subagents = append(w.subagents, readDocuments(markdownUnder(filepath.Join(dir, agentsDir)))...)
 	}

@@ -262,3 +262,22 @@ func TestDefinition(t *testing.T) {
 	f.setManifest("agents: {a: {allow: [], definition: x.md}}")
 	f.refuses("openstation.yaml:2", "under .claude/agents/")
 }
+
+func FuzzGate(f *testing.F) {
+	f.Add(`{"permissions": {"allow": ["Bash(python3 a/*.py && cd x)", "Edit(/)"]}, "hooks": {"Stop": [5]}}`, "a > b; c <<E\nE")
+	f.Add(`{"permissions": {"allow": ["Bash( )", "Bash(')", "Bash(sh -c '')"], "deny": ["Read([)"]}}`, "A=1 >f")
+	f.Fuzz(func(t *testing.T, content, command string) {
+		w := newFixture(t, "agents: {a: {}}", files{gateA: content, mcpConfig: content})
+		Suggest(w.root, "Bash", encode(map[string]string{"command": command}))
+		Runtimes(w.root, w.m)
+		_, reviewErr := Review(w.root, w.m)
+		policy, err := Compile(w.root, w.m, "a", Extra{})
+		if (err == nil) != (reviewErr == nil) {
+			t.Fatalf("Compile: %v\nReview: %v", err, reviewErr)
+		}
+		if err == nil {
+			w.save(gateA, string(policy.Settings))
+			w.must(Check(w.root, w.m))
+		}
+	})
+}

@@ -142,12 +142,14 @@ func (p *jsonParser) child(parent node) node {
 	return child
 }
 
-// encode returns value as indented JSON in which & < and > stay readable.
-func encode[T any](value T) []byte {
+func encode[T any](value T) []byte { return encodeIndented(value, "") }
+
+// encodeIndented returns value as JSON in which & < and > stay readable.
+func encodeIndented[T any](value T, indent string) []byte {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(value); err != nil {
 		panic(err) // only strings, numbers and JSON that was already parsed get here
 	}

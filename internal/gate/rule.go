@@ -47,6 +47,7 @@ type rule struct {
 var (
 	toolName     = regexp.MustCompile(`^(mcp__[\w.*-]+|[A-Z*][\w*]*)$`)
 	oneMCPServer = regexp.MustCompile(`^mcp__[^*]+__`)
+	unescaper    = strings.NewReplacer(`\(`, "(", `\)`, ")", `\\`, `\`)
 	secondRule   = regexp.MustCompile(`\),? +[A-Z]\w+\(`)
 )
 
@@ -115,7 +116,7 @@ func (r rule) whole() bool { return r.pattern == "" || r.pattern == "*" }
 // command returns the command line that a Bash rule names, and whether more
 // arguments may follow it.
 func (r rule) command() (line string, open bool) {
-	line = strings.NewReplacer(`\(`, "(", `\)`, ")", `\\`, `\`).Replace(r.pattern)
+	line = unescaper.Replace(r.pattern)
 	for _, wildcard := range []string{":*", " *"} {
 		if prefix, ok := strings.CutSuffix(line, wildcard); ok {
 			return prefix, true

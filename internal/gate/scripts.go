@@ -14,7 +14,7 @@ var (
 	shell = regexp.MustCompile(`^(ba|da|z|k|fi)?sh$`)
 	// launcher matches the programs that run whatever their arguments name.
 	launcher = regexp.MustCompile(`^((ba|da|z|k|fi)?sh|(python|pypy|ruby|perl|php|lua)[\d.]*|node(js)?|deno|bunx?|tsx|ts-node|npx|` +
-		`uvx?|pipx|poetry|pipenv|pdm|conda|bundle|go|java|dotnet|swift|julia|elixir|Rscript|pwsh|osascript|g?awk|` +
+		`uvx?|pipx|poetry|pipenv|pdm|conda|bundle|go|java|dotnet|swift|julia|elixir|Rscript|pwsh|osascript|` +
 		`env|exec|eval|command|source|\.|sudo|nice|nohup|time|timeout|xargs)$`)
 	scriptExtension = regexp.MustCompile(`\.(py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|lua|go|jar|java|jl|exs|R|ps1|awk|swift)$`)
 )
@@ -53,7 +53,14 @@ func (w *workspace) scripts(c command) []script {
 	if recipe := recipeOf(program); recipe != "" {
 		add(recipe)
 	}
-	if !launches || inlineScript(c.argv) != "" {
+	if !launches {
+		// Unlike a grant such as Bash(cat a.py), a stage or a server names code to run it.
+		if i := slices.IndexFunc(c.argv[1:], scriptExtension.MatchString); i >= 0 && !c.inShell && len(scripts) == 0 {
+			add(c.argv[i+1])
+		}
+		return scripts
+	}
+	if inlineScript(c.argv) != "" {
 		return scripts
 	}
 	for i, word := range c.argv[1:] {

@@ -9,7 +9,7 @@ import (
 
 var (
 	// runsAnything matches programs with an argument or a subcommand that runs other programs.
-	runsAnything = regexp.MustCompile(`^(git|find|sed|make|just|npm|pnpm|yarn|pip[\d.]*|cargo|docker|podman|kubectl|ssh|tar|rsync|watch|sqlite3)$`)
+	runsAnything = regexp.MustCompile(`^(git|find|sed|g?awk|make|just|npm|pnpm|yarn|pip[\d.]*|cargo|docker|podman|kubectl|ssh|tar|rsync|watch|sqlite3)$`)
 	changesFiles = regexp.MustCompile(`^(rm|rmdir|mv|cp|dd|ln|tee|chmod|chown|shred|truncate)$`)
 	reachesOut   = regexp.MustCompile(`^(curl|wget|nc|scp)$`)
 	// runVerb matches the words after a program that still leave open what it runs.

@@ -109,13 +109,13 @@ func render(rs rules) []byte {
 		Allow []string `json:"allow"`
 		Deny  []string `json:"deny"`
 	}
-	return encode(struct {
+	return encodeIndented(struct {
 		Comment     string      `json:"$comment"`
 		Permissions permissions `json:"permissions"`
 	}{
 		Comment:     generatedMark + ". Edit " + manifest.FileName + ", not this file.",
 		Permissions: permissions{Allow: rs.with(allow).texts(), Deny: rs.with(deny).texts()},
-	})
+	}, "  ")
 }
 
 // replaceFile swaps the content in at once, since a turn may be reading it.

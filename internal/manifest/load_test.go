@@ -182,6 +182,8 @@ func TestProblems(t *testing.T) {
 		{"name: n\nagents:\n\ta: {}\n", 3, "tab"},
 		{"name: n\nagents:\n  a:\n    role: x\n  \tallow: []\n", 5, "tab"},
 		{"name: n\nagents:\n  a:\n    allow: []\n    deny: []\n   role: x\npeople:\n", 6, "invalid YAML"},
+		{"```yaml\n" + minimal + "```\n", 1, "remove the ```"},
+		{"name:\u00a0n\nagents: {a: {}}\n", 2, "no-break space"},
 		{minimal + "name: m\n", 3, `duplicate key "name" in the manifest, first on line 1`},
 		{"name: n\nagents:\n  a:\n  a:\n", 4, `duplicate key "a"`},
 		{minimal + "---\nname: m\n", 4, "second YAML document"},

@@ -20,9 +20,11 @@ func (m *Manifest) Configured() []string {
 	add(ConnectorSlack, m.Connectors.Slack != nil)
 	add(ConnectorEmail, m.Connectors.Email != nil)
 	add(ConnectorHTTP, m.Connectors.HTTP != nil)
-	add(ConnectorScheduler, len(m.Schedules)+len(m.Triggers) > 0)
+	add(ConnectorScheduler, m.hasJobs())
 	return names
 }
+
+func (m *Manifest) hasJobs() bool { return len(m.Schedules)+len(m.Triggers) > 0 }
 
 func (p Person) ids(connector string) []string {
 	switch connector {

@@ -16,6 +16,7 @@ import (
 type Source struct {
 	path      string
 	log       *slog.Logger
+	opened    *Manifest // what the services were started on
 	reloading sync.Mutex
 	latest    atomic.Pointer[reading]
 }
@@ -45,6 +46,7 @@ func Open(dir string, log *slog.Logger) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.opened = m
 	s.latest.Store(&reading{data: data, manifest: m})
 	return s, nil
 }
@@ -79,31 +81,29 @@ func (s *Source) reload() *Manifest {
 		s.log.Error("manifest is broken; keeping the last good one", "error", err.Error())
 	} else {
 		s.log.Info("manifest reloaded", "file", s.path)
-		if pending := edited.keepFixed(latest.manifest); len(pending) > 0 {
+		if pending := needRestart(s.opened, edited); len(pending) > 0 {
 			s.log.Warn("manifest change needs a restart", "file", s.path, "changed", strings.Join(pending, ", "))
 		}
+		edited.otherSecrets = slices.Concat(edited.SecretVariables(), latest.manifest.SecretVariables())
+		edited.Name, edited.Connectors, edited.Executor = s.opened.Name, s.opened.Connectors, s.opened.Executor
 		next.manifest = edited
 	}
 	s.latest.Store(next)
 	return next.manifest
 }
 
-// keepFixed restores the settings that running services cannot change, and
-// returns those in which the edit differed.
-func (m *Manifest) keepFixed(running *Manifest) (pending []string) {
-	if m.Name != running.Name {
-		pending = append(pending, "name")
+// needRestart returns the changes that running services cannot take up.
+func needRestart(opened, edited *Manifest) []string {
+	var pending []string
+	add := func(name string, changed bool) {
+		if changed {
+			pending = append(pending, name)
+		}
 	}
-	if !reflect.DeepEqual(m.Connectors, running.Connectors) {
-		pending = append(pending, "connectors")
-	}
-	if len(m.Triggers) > 0 && running.Connectors.HTTP == nil {
-		pending = append(pending, "the listener for triggers")
-	}
-	if m.Executor != running.Executor {
-		pending = append(pending, "executor")
-	}
-	m.otherSecrets = slices.Concat(m.SecretVariables(), running.SecretVariables())
-	m.Name, m.Connectors, m.Executor = running.Name, running.Connectors, running.Executor
+	add("name", edited.Name != opened.Name)
+	add("connectors", !reflect.DeepEqual(edited.Connectors, opened.Connectors))
+	add("executor", edited.Executor != opened.Executor)
+	add("the first schedule or trigger", edited.hasJobs() && !opened.hasJobs())
+	add("the listener for triggers", len(edited.Triggers) > 0 && opened.Connectors.HTTP == nil)
 	return pending
 }

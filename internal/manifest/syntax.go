@@ -123,6 +123,10 @@ func syntaxProblem(lines [][]byte, err error) *Problem {
 	switch line := lines[index]; {
 	case tabIndent.Match(line):
 		problem.Message, problem.Fix = "this line is indented with a tab", "indent with spaces: YAML does not allow tabs"
+	case bytes.HasPrefix(line, []byte("```")):
+		problem.Fix = "remove the ``` lines, which belong to the page that this was copied from"
+	case bytes.Contains(bytes.Join(lines[max(0, index-1):index+1], nil), []byte("\u00a0")):
+		problem.Fix = "this line or the one above has a no-break space: replace it with a plain one"
 	case strings.Contains(cause, "expected ','") && unquotedVariable.Match(line):
 		problem.Fix = `inside { } or [ ], put a variable in quotes: "${NAME}"`
 	case strings.Contains(cause, "unknown anchor"):
