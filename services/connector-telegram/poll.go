@@ -16,8 +16,8 @@ import (
 
 const (
 	pollWait = 25 * time.Second
-	// repollGap comes between two polls from the same offset. To one that comes
-	// sooner Telegram returns a single update, which would hide the rest.
+	// repollGap comes between two polls from the same offset. Telegram may brake
+	// a hastier one by returning a single update, which would hide the rest.
 	repollGap = 500 * time.Millisecond
 
 	webhookFix = "remove it with the Bot API's deleteWebhook method, or use another bot"

@@ -33,13 +33,16 @@ type album struct {
 // stores them all before it polls again, from q.offset.
 func (q *queue) take(batch []update, now time.Time) (posts []post) {
 	for _, u := range batch {
-		if q.seen[u.ID] {
+		if u.ID == 0 { // Not even its id could be read; the next one confirms it.
+			continue
+		}
+		if q.next = u.ID + 1; q.seen[u.ID] {
 			continue
 		}
 		if q.seen == nil {
 			q.seen = map[int64]bool{}
 		}
-		q.seen[u.ID], q.next = true, u.ID+1
+		q.seen[u.ID] = true
 		posts = append(posts, q.add(u, now)...)
 	}
 

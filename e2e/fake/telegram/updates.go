@@ -76,6 +76,18 @@ func (s *Server) Confirmed(u Update) (confirmed bool) {
 // NumberFrom sets the next update's id, as a quiet week does.
 func (s *Server) NumberFrom(id int64) { s.locked(func() { s.queue.nextID = id }) }
 
+// NextUpdate returns the id that the next update will have.
+func (s *Server) NextUpdate() (id int64) {
+	s.locked(func() { id = s.queue.nextID })
+	return id
+}
+
+// Polling reports whether a poll is waiting for an update.
+func (s *Server) Polling() (polling bool) {
+	s.locked(func() { polling = s.queue.waiting != nil })
+	return polling
+}
+
 // EndPoll makes a waiting poll time out now, and reports whether there was one.
 func (s *Server) EndPoll() (ended bool) {
 	s.locked(func() {
