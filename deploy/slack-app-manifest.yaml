@@ -1,0 +1,42 @@
+# The Slack app for an OpenStation workspace. Paste this at https://api.slack.com/apps, under
+# "Create New App" > "From a manifest". docs/slack.md has the steps that follow.
+display_information:
+  name: OpenStation
+  description: A Claude Code agent
+features:
+  bot_user:
+    display_name: OpenStation
+    always_online: true
+  app_home:
+    home_tab_enabled: false
+    # Without both of these, nobody can send the bot a direct message.
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+oauth_config:
+  scopes:
+    bot:
+      - app_mentions:read # mentions
+      - channels:history # threads in public channels
+      - chat:write # replies and live progress
+      - files:read # attachments
+      - files:write # files in replies
+      - groups:history # threads in private channels
+      - im:history # direct messages
+      - im:write # files that a schedule sends to a person
+      - mpim:history # threads in group messages
+      - reactions:write # the mark on a message while its turn runs
+      - users:read # speakers' names
+settings:
+  event_subscriptions:
+    bot_events:
+      - app_mention
+      - message.channels
+      - message.groups
+      - message.im
+      - message.mpim
+  interactivity:
+    is_enabled: true
+  socket_mode_enabled: true
+  org_deploy_enabled: false
+  # Leave this off: the connector does not refresh tokens, and it cannot be turned off again.
+  token_rotation_enabled: false

@@ -1,0 +1,57 @@
+package slack
+
+import (
+	"errors"
+	"net/http"
+
+	slackapi "github.com/slack-go/slack"
+
+	"github.com/openstation-dev/openstation/internal/connector"
+)
+
+// classify tells the core whether, and when, to try a failed call again.
+func classify(err error) error {
+	if limited, ok := errors.AsType[*slackapi.RateLimitedError](err); ok {
+		return connector.RetryAfter(err, limited.RetryAfter)
+	}
+	if status, ok := errors.AsType[slackapi.StatusCodeError](err); ok && !status.Retryable() && status.Code != http.StatusRequestTimeout {
+		return connector.Permanent(err)
+	}
+	// A reply that meets a revoked token is kept for a connector with a new one.
+	if code := errorCode(err); code != "" && !isOutage(code) && !isLoggedOut(code) {
+		return connector.Permanent(err)
+	}
+	return err
+}
+
+// errorCode is Slack's name for why it refused a call, or "" if it did not.
+func errorCode(err error) string {
+	refusal, _ := errors.AsType[slackapi.SlackErrorResponse](err)
+	return refusal.Err
+}
+
+func isOutage(code string) bool {
+	switch code {
+	case "internal_error", "fatal_error", "service_unavailable", "request_timeout",
+		"ratelimited", "rate_limited", "team_added_to_org", "org_login_required":
+		return true
+	}
+	return false
+}
+
+func isLoggedOut(code string) bool {
+	switch code {
+	case "invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive":
+		return true
+	}
+	return false
+}
+
+// isLayoutRefused reports whether the same words might pass in a plainer form.
+func isLayoutRefused(code string) bool {
+	switch code {
+	case "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "invalid_arguments":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,72 @@
+package slack
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"strings"
+
+	slackapi "github.com/slack-go/slack"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// A file is an attachment as an event lists it. One from another organisation
+// may have nothing but its id.
+type file struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	MediaType string `json:"mimetype"`
+	Size      int64  `json:"size"`
+	Mode      string `json:"mode"`
+	URL       string `json:"url_private_download"`
+}
+
+// listDownloads returns a message's attachments, or why they cannot be used.
+func listDownloads(files []file) (downloads []*pb.Download, problem string) {
+	for _, f := range files {
+		switch f.Mode {
+		case "external", "tombstone", "hidden_by_limit":
+			return nil, "I can only read files that are uploaded to Slack and still there, so please upload a copy."
+		}
+		downloads = append(downloads, &pb.Download{Ref: cmp.Or(f.URL, f.ID), Name: cmp.Or(f.Name, f.ID), MediaType: f.MediaType, Size: f.Size})
+	}
+	return downloads, ""
+}
+
+// Download fetches a file by its address or its id. The library sends the token
+// to no host but Slack's.
+func (c *channel) Download(ctx context.Context, download *pb.Download, w io.Writer) error {
+	url := download.Ref
+	if !strings.Contains(url, "://") {
+		info, _, _, err := c.api.GetFileInfoContext(ctx, download.Ref, 0, 0)
+		if err != nil {
+			return classify(err)
+		}
+		url = cmp.Or(info.URLPrivateDownload, info.URLPrivate)
+	}
+	return classify(c.api.GetFileContext(ctx, url, w))
+}
+
+// SendFile uploads a file into the conversation.
+func (c *channel) SendFile(ctx context.Context, address string, file *pb.File, content []byte) error {
+	if len(content) == 0 {
+		notice := "The file " + markdown.Escape(file.Name) + " is empty, and Slack takes no empty files."
+		return c.SendText(ctx, address, c.Split(notice)[0])
+	}
+	a := parseAddress(address)
+	if a.isPerson() { // A post may name a user, but an upload may not.
+		dm, _, _, err := c.api.OpenConversationContext(ctx, &slackapi.OpenConversationParameters{Users: []string{a.channel}})
+		if err != nil {
+			return classify(err)
+		}
+		a.channel = dm.ID
+	}
+	_, err := c.api.UploadFileContext(ctx, slackapi.UploadFileParameters{
+		Channel: a.channel, ThreadTimestamp: a.thread, Reader: bytes.NewReader(content), FileSize: len(content),
+		Filename: strings.NewReplacer("<", "_", ">", "_").Replace(file.Name), Title: markdown.SlackText(file.Name),
+	})
+	return classify(err)
+}

@@ -1,0 +1,146 @@
+package slack
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	slackapi "github.com/slack-go/slack"
+
+	"github.com/openstation-dev/openstation/internal/command"
+	"github.com/openstation-dev/openstation/internal/connector"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const (
+	// commandMark starts a command, since Slack keeps "/" for itself.
+	commandMark = "!"
+
+	// lookupTime is how long after its arrival a message may wait for names, its
+	// thread's parent and the bridge. It then goes on without them, which leaves
+	// half of Slack's three seconds for storing it.
+	lookupTime = 1500 * time.Millisecond
+
+	nothingToRead = "I found no text or file in that message. Send `!help` for what I can do."
+)
+
+// take stores a message if it is for the bot. Once it returns nil, the message
+// may be acknowledged.
+func (l *listener) take(ctx context.Context, m *message, arrived time.Time) error {
+	envelope := &pb.Envelope{
+		Key: l.key(m), Conversation: l.conversation(m.address), Chats: []string{m.channel}, Direct: m.direct(),
+		Sender: &pb.Sender{Id: m.sender}, Attended: true, CommandMark: commandMark,
+	}
+	var known thread
+	if m.thread != "" {
+		var err error
+		if known, err = l.threads.get(ctx, envelope.Conversation); err != nil || !m.forBot && !known.follows(m.sender) {
+			return err
+		}
+		// A mention comes as two events, and the second must not use up the quote.
+		if receipt, err := l.core.Receipts.Get(ctx, l.core.TurnID(envelope.Key)); err != nil || receipt.Record != nil {
+			return err
+		}
+	}
+
+	lookups, cancel := context.WithDeadline(ctx, arrived.Add(lookupTime))
+	defer cancel()
+	if !m.direct() {
+		l.names.prefetch(m.sender)
+	}
+	text := withoutMention(m.text, l.self.UserID)
+	l.names.prefetch(mentioned(text)...)
+	if m.shared != nil {
+		envelope.Quote = &pb.Quote{Author: m.shared.Author, Text: l.decode(lookups, m.shared.Text)}
+	}
+	if m.thread != "" {
+		wantsParent := m.hasParent && m.shared == nil && !isForPlatform(cmp.Or(m.button, text))
+		if err := l.enter(ctx, lookups, envelope, m, known, wantsParent); err != nil {
+			return err
+		}
+	}
+	envelope.Text = cmp.Or(m.button, l.decode(lookups, text))
+	if !m.direct() {
+		envelope.Sender.Name = l.name(lookups, m.sender)
+	}
+
+	downloads, problem := listDownloads(m.files)
+	if envelope.Problem = problem; envelope.Text == "" && envelope.Quote == nil && len(m.files) == 0 {
+		envelope.Problem = nothingToRead
+	}
+	return l.inbox.Accept(ctx, connector.Message{Envelope: envelope, Address: m.String(), Downloads: downloads})
+}
+
+// isForPlatform reports whether text is answered without the agent seeing it.
+func isForPlatform(text string) bool {
+	_, _, isCommand := command.Parse(text, commandMark)
+	_, _, isVerdict := command.ParseVerdict(text)
+	return isCommand || isVerdict
+}
+
+// enter makes the bot follow an admitted sender's thread, and quotes the
+// thread's parent in the first message that the agent gets. The note is written
+// before the receipt and names that message, so a crash between them loses nothing.
+func (l *listener) enter(ctx, lookups context.Context, envelope *pb.Envelope, m *message, known thread, wantsParent bool) error {
+	wantsParent = wantsParent && (known.OpenedBy == "" || known.OpenedBy == m.id)
+	if known.Joined && !wantsParent {
+		return nil
+	}
+	parent := make(chan *pb.Quote, 1)
+	if wantsParent {
+		go func() { parent <- l.parent(lookups, m.address) }()
+	} else {
+		parent <- nil
+	}
+
+	switch admitted, err := l.core.Admitted(lookups, envelope); {
+	case err != nil:
+		known.invite(m.sender)
+	case admitted:
+		known.Joined, known.Invited = true, nil
+	default:
+		return nil
+	}
+	if quote := <-parent; quote != nil {
+		envelope.Quote, known.OpenedBy = quote, m.id
+	} else if !m.hasParent {
+		known.OpenedBy = m.id
+	}
+	return l.threads.set(ctx, envelope.Conversation, known)
+}
+
+// parent returns the message at the top of a thread, or nil if it has no text
+// or cannot be had.
+func (l *listener) parent(ctx context.Context, a address) *pb.Quote {
+	messages, _, _, err := l.api.GetConversationRepliesContext(ctx, &slackapi.GetConversationRepliesParameters{
+		ChannelID: a.channel, Timestamp: a.thread, Limit: 1,
+	})
+	if err != nil {
+		l.env.Log.Warn("could not read a thread's first message", "chat", a.channel, "error", err)
+		return nil
+	}
+	if len(messages) == 0 || messages[0].Timestamp != a.thread {
+		return nil
+	}
+	top := messages[0]
+	text := top.Text
+	for _, attached := range top.Attachments { // Alerts often have nothing else.
+		text += "\n" + cmp.Or(attached.Text, attached.Fallback)
+	}
+	if strings.TrimSpace(text) == "" {
+		return nil
+	}
+	l.names.prefetch(top.User)
+	return &pb.Quote{Text: l.decode(ctx, text), Author: cmp.Or(top.Username, l.name(ctx, top.User))}
+}
+
+func (l *listener) decode(ctx context.Context, text string) string {
+	l.names.prefetch(mentioned(text)...)
+	return strings.TrimSpace(decode(text, func(user string) string { return l.name(ctx, user) }))
+}
+
+// name falls back on the user's id.
+func (l *listener) name(ctx context.Context, user string) string {
+	return cmp.Or(l.names.get(ctx, user), user)
+}

@@ -1,0 +1,144 @@
+package slack
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"unicode/utf16"
+
+	slackapi "github.com/slack-go/slack"
+
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/reply"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// Slack's limits, in characters.
+const (
+	maxLabel   = 75
+	maxSection = 3000
+)
+
+// Parts plans a reply as a chat does.
+func (c *channel) Parts(r connector.Reply) []connector.Part {
+	parts := connector.ChatParts(c, r)
+	if a := parseAddress(r.Address); len(parts) > 0 && a.thread != "" && !a.direct() {
+		first := parts[0]
+		parts[0] = func(ctx context.Context) error {
+			if err := c.threads.confirm(ctx, c.conversation(a)); err != nil {
+				return err
+			}
+			return first(ctx)
+		}
+	}
+	return parts
+}
+
+// Split renders Markdown as the contents of markdown blocks.
+func (c *channel) Split(source string) []markdown.Part { return markdown.Slack(source) }
+
+// SendText posts one message.
+func (c *channel) SendText(ctx context.Context, address string, text markdown.Part) error {
+	return c.SendButtons(ctx, address, text, nil)
+}
+
+// SendButtons posts one message with any buttons under it.
+func (c *channel) SendButtons(ctx context.Context, address string, text markdown.Part, buttons []*pb.Button) error {
+	_, err := c.write(ctx, parseAddress(address), "", text, buttons)
+	return err
+}
+
+// write posts a message, or edits the one at ts, in the best layout that Slack
+// takes. It returns the message's ts.
+func (c *channel) write(ctx context.Context, a address, ts string, text markdown.Part, buttons []*pb.Button) (string, error) {
+	options := []slackapi.MsgOption{slackapi.MsgOptionParse(false)}
+	if ts != "" {
+		options = append(options, slackapi.MsgOptionUpdate(ts))
+	} else {
+		// Unfurling would have Slack fetch any address that an agent was talked into writing.
+		options = append(options, slackapi.MsgOptionPost(), slackapi.MsgOptionDisableMarkdown(),
+			slackapi.MsgOptionDisableLinkUnfurl(), slackapi.MsgOptionDisableMediaUnfurl())
+		if a.thread != "" {
+			options = append(options, slackapi.MsgOptionTS(a.thread))
+		}
+	}
+
+	layouts := []layout{richLayout, textLayout}
+	if len(buttons) > 0 {
+		layouts = []layout{richLayout, sectionLayout, textLayout}
+	}
+	var err error
+	for _, layout := range layouts {
+		words, blocks := layout(text, buttons)
+		_, ts, _, err = c.api.SendMessageContext(ctx, a.channel,
+			slackapi.MsgOptionCompose(options...), slackapi.MsgOptionText(words, false), slackapi.MsgOptionBlocks(blocks...))
+		if !isLayoutRefused(errorCode(err)) {
+			break
+		}
+		c.env.Log.Warn("Slack refused a message's layout", "error", err)
+	}
+	return ts, classify(err)
+}
+
+// A layout gives a message's escaped text and its blocks. Where there are
+// blocks, the text shows only in notifications.
+type layout func(text markdown.Part, buttons []*pb.Button) (string, []slackapi.Block)
+
+func richLayout(text markdown.Part, buttons []*pb.Button) (string, []slackapi.Block) {
+	return text.Plain, withButtons(buttons, slackapi.NewMarkdownBlock("", text.Rich))
+}
+
+// sectionLayout gives up the formatting and keeps the buttons. Like textLayout
+// it starts from Rich, since Plain is cut to fit a notification.
+func sectionLayout(text markdown.Part, buttons []*pb.Button) (string, []slackapi.Block) {
+	var sections []slackapi.Block
+	for rest := markdown.Plain(text.Rich); rest != ""; {
+		var section string
+		section, rest = cutEscaped(rest, maxSection)
+		sections = append(sections, slackapi.NewSectionBlock(plainText(section), nil, nil))
+	}
+	return text.Plain, withButtons(buttons, sections...)
+}
+
+// textLayout needs no blocks. A button's id can be typed in its place.
+func textLayout(text markdown.Part, buttons []*pb.Button) (string, []slackapi.Block) {
+	words := markdown.Plain(text.Rich)
+	if len(buttons) > 0 {
+		words += "\n\n" + markdown.Plain(reply.FallbackMarkdown(buttons))
+	}
+	return markdown.SlackText(words), nil
+}
+
+func withButtons(buttons []*pb.Button, blocks ...slackapi.Block) []slackapi.Block {
+	if len(buttons) == 0 {
+		return blocks
+	}
+	elements := make([]slackapi.BlockElement, len(buttons))
+	for i, button := range buttons {
+		label, rest := cutEscaped(button.Label, maxLabel)
+		if rest != "" {
+			label, _ = cutEscaped(button.Label, maxLabel-1)
+			label += "…"
+		}
+		elements[i] = slackapi.NewButtonBlockElement("button-"+strconv.Itoa(i), button.Id, plainText(label))
+	}
+	return append(slices.Clip(blocks), slackapi.NewActionBlock("", elements...))
+}
+
+func plainText(escaped string) *slackapi.TextBlockObject {
+	return slackapi.NewTextBlockObject(slackapi.PlainTextType, escaped, true, false)
+}
+
+// cutEscaped escapes as much of text as then fits in limit UTF-16 units.
+func cutEscaped(text string, limit int) (escaped, rest string) {
+	runes := []rune(text)
+	for n := min(len(runes), limit); ; {
+		escaped = markdown.SlackText(string(runes[:n]))
+		excess := len(utf16.Encode([]rune(escaped))) - limit
+		if excess <= 0 {
+			return escaped, string(runes[n:])
+		}
+		n -= max(1, excess/len("&amp;"))
+	}
+}

@@ -1,0 +1,56 @@
+// Package slack is the Slack connector. It receives over Socket Mode, so it
+// needs no public address, and sends through the Web API.
+package slack
+
+import (
+	"context"
+	"sync"
+
+	slackapi "github.com/slack-go/slack"
+
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/service"
+)
+
+// Run answers Slack messages until ctx ends. It waits for a Slack that cannot
+// be reached, and fails on a token that Slack rejects.
+func Run(ctx context.Context, env *service.Env) error {
+	api, err := newClient(env.Workspace, env.Secrets)
+	if err != nil {
+		return err
+	}
+	self, err := logIn(ctx, env, api)
+	if err != nil {
+		return err
+	}
+	core, err := connector.Open(ctx, env)
+	if err != nil {
+		return err
+	}
+	c := &channel{env: env, api: api, self: self, core: core, threads: threads{core.Notes}, names: newNames(api, env.Log)}
+	defer c.unmarking.Wait()
+	return core.Run(ctx, c)
+}
+
+// A channel is one bot in one Slack workspace.
+type channel struct {
+	env     *service.Env
+	api     *slackapi.Client
+	self    *slackapi.AuthTestResponse
+	core    *connector.Core
+	threads threads
+	names   *names
+
+	unmarking sync.WaitGroup // the reactions that are still to be taken off
+}
+
+var _ interface {
+	connector.Channel
+	connector.Chat
+	connector.ButtonSender
+	connector.FileSender
+	connector.Downloader
+	connector.Addresser
+	connector.Typist
+	connector.Previewer
+} = (*channel)(nil)

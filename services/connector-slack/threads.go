@@ -1,0 +1,80 @@
+package slack
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// A thread is what the bot remembers of one. It is stored as JSON.
+type thread struct {
+	// Joined is set once an admitted sender has brought the bot in.
+	Joined bool `json:"joined,omitempty"`
+	// Invited is who wrote to the bot while the bridge could not say whether they
+	// are admitted. Their own replies are passed on, for the bridge to judge.
+	Invited []string `json:"invited,omitempty"`
+	// OpenedBy is the message that gave the agent the parent's text: the parent
+	// itself, or the reply that quoted it.
+	OpenedBy string `json:"opened_by,omitempty"`
+}
+
+// follows reports whether the sender's replies are heard without a mention.
+func (t *thread) follows(sender string) bool { return t.Joined || slices.Contains(t.Invited, sender) }
+
+func (t *thread) invite(sender string) {
+	if !t.follows(sender) {
+		t.Invited = append(t.Invited, sender)
+	}
+}
+
+// threads keeps each thread's note under its conversation.
+type threads struct{ notes *store.Bucket[*pb.Note] }
+
+func threadKey(conversation string) string { return "thread." + ident.Hash(conversation) }
+
+func readThread(note *pb.Note) (t thread) {
+	_ = json.Unmarshal([]byte(note.GetValue()), &t) // With no note, the bot is a stranger there.
+	return t
+}
+
+func (t *thread) note() *pb.Note {
+	value, _ := json.Marshal(t) // It holds nothing that could fail.
+	return &pb.Note{Value: string(value)}
+}
+
+func (ts threads) get(ctx context.Context, conversation string) (thread, error) {
+	entry, err := ts.notes.Get(ctx, threadKey(conversation))
+	return readThread(entry.Record), err
+}
+
+// set stores a thread. One that was confirmed in the meantime stays joined.
+func (ts threads) set(ctx context.Context, conversation string, t thread) error {
+	_, err := ts.notes.Change(ctx, threadKey(conversation), func(note *pb.Note) *pb.Note {
+		if readThread(note).Joined {
+			t.Joined, t.Invited = true, nil
+		}
+		if next := t.note(); next.Value != note.GetValue() {
+			return next
+		}
+		return nil
+	})
+	return err
+}
+
+// confirm joins a thread that the bot was invited to. Call it on answering
+// there: outside a DM, only admitted senders get an answer.
+func (ts threads) confirm(ctx context.Context, conversation string) error {
+	_, err := ts.notes.Change(ctx, threadKey(conversation), func(note *pb.Note) *pb.Note {
+		t := readThread(note)
+		if len(t.Invited) == 0 {
+			return nil
+		}
+		t.Joined, t.Invited = true, nil
+		return t.note()
+	})
+	return err
+}
