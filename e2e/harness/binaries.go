@@ -34,8 +34,8 @@ func Checkout(t testing.TB) string {
 // built remembers, for this test binary, which commands are known to be current.
 var built sync.Map
 
-// Binary returns the path of one of the commands under cmd/, which it brings up
-// to date first. Test binaries share the result, since linking is slow.
+// Binary returns the path of nats-server or of a command under cmd/, which it
+// brings up to date first. Test binaries share the result, since linking is slow.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
 	root := Checkout(t)
@@ -49,7 +49,11 @@ func Binary(t testing.TB, name string) string {
 			return err
 		}
 		defer lock.Close()
-		cmd := exec.Command("go", "build", "-o", path, module+"/cmd/"+name)
+		source := module + "/cmd/" + name
+		if name == "nats-server" {
+			source = "github.com/nats-io/nats-server/v2"
+		}
+		cmd := exec.Command("go", "build", "-o", path, source)
 		cmd.Dir = root
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("build %s: %w\n%s", name, err, output)

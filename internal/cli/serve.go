@@ -14,6 +14,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/station"
 	"github.com/openstation-dev/openstation/internal/version"
+	email "github.com/openstation-dev/openstation/services/connector-email"
 	httpapi "github.com/openstation-dev/openstation/services/connector-http"
 	slack "github.com/openstation-dev/openstation/services/connector-slack"
 	telegram "github.com/openstation-dev/openstation/services/connector-telegram"
@@ -26,6 +27,7 @@ func channels() map[string]service.Run {
 	return map[string]service.Run{
 		manifest.ConnectorTelegram:  telegram.Run,
 		manifest.ConnectorSlack:     slack.Run,
+		manifest.ConnectorEmail:     email.Run,
 		manifest.ConnectorHTTP:      httpapi.Run,
 		manifest.ConnectorScheduler: scheduler.Run,
 	}

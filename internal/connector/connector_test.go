@@ -1,0 +1,210 @@
+package connector_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	. "github.com/openstation-dev/openstation/internal/pipelinetest"
+	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const workspace = `
+name: core
+agents: {a: {allow: [Skill]}}
+people: {ada: {telegram: 1}, bob: {telegram: 2}}
+`
+
+// A wire is a chat with no buttons, which sends each line as a message.
+type wire struct {
+	t        *testing.T
+	incoming chan connector.Message
+
+	mu        sync.Mutex
+	sent      []string
+	downloads int
+	// before may fail a send.
+	before func(text string) error
+}
+
+func newWire(t *testing.T) *wire {
+	return &wire{t: t, incoming: make(chan connector.Message), before: func(string) error { return nil }}
+}
+
+func (w *wire) start(p *Pipeline) (stop func()) {
+	_, stop = p.Start(manifest.ConnectorTelegram, func(ctx context.Context, env *service.Env) error {
+		core, err := connector.Open(ctx, env)
+		if err != nil {
+			return err
+		}
+		env.Health.Ready()
+		return core.Run(ctx, w)
+	})
+	return stop
+}
+
+func (w *wire) Listen(ctx context.Context, inbox *connector.Inbox) error {
+	for {
+		select {
+		case m := <-w.incoming:
+			if err := inbox.Accept(ctx, m); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (w *wire) Parts(r connector.Reply) []connector.Part { return connector.ChatParts(w, r) }
+
+func (w *wire) Split(source string) (parts []markdown.Part) {
+	for line := range strings.Lines(source) {
+		parts = append(parts, markdown.Part{Plain: strings.TrimSpace(line)})
+	}
+	return parts
+}
+
+func (w *wire) SendText(_ context.Context, _ string, text markdown.Part) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	err := w.before(text.Plain)
+	if err == nil {
+		w.sent = append(w.sent, text.Plain)
+	}
+	return err
+}
+
+func (w *wire) SendFile(ctx context.Context, address string, file *pb.File, content []byte) error {
+	return w.SendText(ctx, address, markdown.Part{Plain: fmt.Sprintf("%s of %d lines", file.Name, len(w.Split(string(content))))})
+}
+
+func (w *wire) Download(_ context.Context, download *pb.Download, to io.Writer) error {
+	w.mu.Lock()
+	w.downloads++
+	w.mu.Unlock()
+	if download.Ref == "poison" {
+		panic("cannot cope")
+	}
+	_, err := to.Write(make([]byte, connector.MaxFileSize+1))
+	return err
+}
+
+func (w *wire) say(envelope *pb.Envelope, downloads ...*pb.Download) {
+	w.incoming <- connector.Message{Envelope: proto.CloneOf(envelope), Downloads: downloads}
+}
+
+// expect waits for the next messages, which must start with these texts.
+func (w *wire) expect(want ...string) {
+	w.t.Helper()
+	var got []string
+	servicetest.Eventually(w.t, fmt.Sprintf("%q", want), func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if len(w.sent) < len(want) {
+			return false
+		}
+		got, w.sent = w.sent, nil
+		return true
+	})
+	if !slices.EqualFunc(got, want, strings.HasPrefix) {
+		w.t.Fatalf("sent %q, want %q", got, want)
+	}
+}
+
+func TestTheLaterMessageIsTheOneRefused(t *testing.T) {
+	t.Parallel()
+	p, w := New(t, workspace), newWire(t)
+	w.start(p)
+	first := DM("1", "hang")
+	for _, e := range []*pb.Envelope{first, first, DM("1", "second"), DM("1", "third")} {
+		w.say(e)
+	}
+	w.expect("Still working", "Still working")
+	if started := p.AwaitStarted(1); !slices.Equal(started, []string{"hang"}) {
+		t.Errorf("started %q", started)
+	}
+}
+
+func TestPartsSurviveErrorsAndAChangeOfConnector(t *testing.T) {
+	t.Parallel()
+	p, w := New(t, workspace), newWire(t)
+	failures := map[string][]error{
+		"b": {connector.RetryAfter(errors.New("slow down"), time.Millisecond), errors.New("bad gateway")},
+		"c": {connector.Permanent(errors.New("never"))},
+		"e": {connector.RetryAfter(errors.New("slow down"), time.Hour)},
+	}
+	stuck := make(chan struct{})
+	w.before = func(text string) (err error) {
+		if len(failures[text]) > 0 {
+			if err, failures[text] = failures[text][0], failures[text][1:]; text == "e" {
+				close(stuck)
+			}
+		}
+		return err
+	}
+	stopActive := w.start(p)
+	w.say(DM("1", "a\nb\nc\nd\ne\nf"))
+	servicetest.Receive(t, "the fifth part", stuck)
+	w.start(p)
+	w.expect("echo: a", "b", "Part of my reply could not be delivered.", "d")
+	stopActive()
+	w.expect("e", "f")
+
+	w.say(DM("1", strings.Repeat("line\n", 10)+"line"))
+	w.expect("echo: line", "reply.md of 11 lines")
+	if started := p.Started(); len(started) != 2 {
+		t.Errorf("started %q", started)
+	}
+}
+
+func TestBadAttachmentsGetANoticeAndBlockNothing(t *testing.T) {
+	t.Parallel()
+	p, w := New(t, workspace), newWire(t)
+	w.start(p)
+	w.say(DM("9", "a stranger's"), &pb.Download{Name: "x"})
+	w.expect("You have no access")
+	w.say(DM("1", "declared too large"), &pb.Download{Size: connector.MaxFileSize + 1})
+	w.expect(connector.FileTooLarge)
+	w.say(DM("1", "too many"), slices.Repeat([]*pb.Download{{}}, 11)...)
+	w.expect(connector.TooManyAttachments)
+	if w.downloads != 0 {
+		t.Errorf("%d downloads were needless", w.downloads)
+	}
+	w.say(DM("1", "too large after all"), &pb.Download{})
+	w.expect(connector.FileTooLarge)
+	w.say(DM("1", "poison"), &pb.Download{Ref: "poison", Name: "bad"})
+	w.expect("I could not download bad")
+	w.say(DM("1", "not UTF-8: \xff"))
+	w.expect("echo: not UTF-8: \uFFFD")
+}
+
+func TestAMessageThatKillsEveryConnectorIsSetAside(t *testing.T) {
+	t.Parallel()
+	p, w := New(t, workspace), newWire(t)
+	stores, err := store.OpenChannel(t.Context(), p.Connect("test").Bus, manifest.ConnectorTelegram, nil)
+	servicetest.Must(t, err)
+	for i, receipt := range []*pb.Receipt{{Envelope: DM("1", "poison"), Resumed: 10}, {Envelope: DM("1", "wait:200")}} {
+		receipt.Received = timestamppb.New(time.Unix(int64(i), 0))
+		_, err := stores.Receipts.Put(t.Context(), ident.Turn(manifest.ConnectorTelegram, receipt.Envelope.Key), receipt, 0)
+		servicetest.Must(t, err)
+	}
+	w.start(p)
+	w.expect("I could not process that message.", "echo: wait:200")
+}

@@ -1,0 +1,198 @@
+package turnrunner_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/notice"
+	. "github.com/openstation-dev/openstation/internal/pipelinetest"
+	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+	"github.com/openstation-dev/openstation/services/bridge"
+	"github.com/openstation-dev/openstation/services/turnrunner"
+)
+
+const (
+	open = `
+name: runner
+agents: {a: {allow: [Skill]}}
+routes: [{anyone: true, agent: a}]
+connectors: {telegram: {token: unused}}
+schedules: {job: {cron: "@daily", agent: a, message: unused}}
+`
+	chat       = manifest.ConnectorTelegram
+	answered   = pb.Status_STATUS_ANSWERED
+	busy       = "Still working on your previous message — please wait."
+	atCapacity = "I'm at capacity right now — please try again in a minute."
+)
+
+func job(text string) *pb.Envelope {
+	return &pb.Envelope{Key: text, Conversation: text, Text: text, Job: &pb.Job{Name: &pb.Job_Schedule{Schedule: "job"}}}
+}
+
+func stop(p *Pipeline, sender string, stopped *Call) {
+	p.Send(chat, DM(sender, "/stop")).Expect(answered, "Stopped.")
+	stopped.Expect(pb.Status_STATUS_STOPPED, "I was stopped")
+}
+
+func expectPool(t *testing.T, p *Pipeline, wantRunning, wantWaiting int) {
+	t.Helper()
+	if running, waiting := p.Pool(); running != wantRunning || waiting != wantWaiting {
+		t.Fatalf("%d run and %d wait, want %d and %d", running, waiting, wantRunning, wantWaiting)
+	}
+}
+
+func TestFortyCallersOnTwoTurnrunners(t *testing.T) {
+	t.Parallel()
+	p := New(t, open)
+	p.Start(service.Turnrunner, turnrunner.Run)
+	var calls []*Call
+	for i := range 40 {
+		calls = append(calls, p.Send(chat, DM(strconv.Itoa(i), fmt.Sprint("hang ", i))))
+	}
+	expectPool(t, p, 3, 32)
+	for _, refused := range calls[35:] {
+		refused.Expect(pb.Status_STATUS_AT_CAPACITY, atCapacity)
+	}
+	p.AwaitStarted(3)
+	for i := range 32 {
+		if started := p.Started(); len(started) != 3+i {
+			t.Fatalf("with %d ended, these have started: %q", i, started)
+		}
+		stop(p, strconv.Itoa(i), calls[i])
+		if got, want := p.AwaitStarted(4 + i)[3+i], fmt.Sprint("hang ", 3+i); got != want {
+			t.Fatalf("%q started in place of %q", got, want)
+		}
+	}
+	expectPool(t, p, 3, 0)
+}
+
+func TestFortyCallersAtOnce(t *testing.T) {
+	t.Parallel()
+	p := New(t, open)
+	p.Start(service.Turnrunner, turnrunner.Run)
+	var calls []*Call
+	for i := range 40 {
+		calls = append(calls, p.Post(chat, DM(strconv.Itoa(i), "hang")))
+	}
+	var ended []*Call
+	servicetest.Eventually(t, "five refusals", func() bool {
+		ended = slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return !c.Ended() })
+		return len(ended) >= 5
+	})
+	expectPool(t, p, 3, 32)
+	for _, refused := range ended {
+		refused.Expect(pb.Status_STATUS_AT_CAPACITY, atCapacity)
+	}
+	if started := p.AwaitStarted(3); len(started) != 3 {
+		t.Errorf("%d started", len(started))
+	}
+}
+
+func TestBackgroundTurnsLeaveAPermitAndAreNeverRefused(t *testing.T) {
+	t.Parallel()
+	p := New(t, open+"limits: {waiting: 2}\n")
+	var jobs []*Call
+	for i := range 4 {
+		jobs = append(jobs, p.Send(manifest.ConnectorScheduler, job(fmt.Sprint("hang ", i))))
+	}
+	extra := p.Post(manifest.ConnectorScheduler, job("one too many"))
+	p.Send(chat, DM("ada", "hello")).Expect(answered, "echo: hello")
+	expectPool(t, p, 2, 2)
+
+	p.AwaitStarted(3)
+	b := p.Connect("test").Bus
+	servicetest.Eventually(t, "the extra job to run", func() bool {
+		for _, c := range jobs {
+			servicetest.Must(t, call.Stop.Tell(b, &pb.Stop{Turn: c.Turn}))
+		}
+		return extra.Ended()
+	})
+	extra.Expect(answered, "echo: one too many")
+}
+
+func TestSecondMessageIsRefusedForGood(t *testing.T) {
+	t.Parallel()
+	p := New(t, open)
+	first, second := p.Send(chat, DM("ada", "hang")), DM("ada", "second")
+	p.AwaitStarted(1)
+	p.Send(chat, second).Expect(pb.Status_STATUS_BUSY, busy)
+	stop(p, "ada", first)
+	p.Send(chat, second).Expect(pb.Status_STATUS_BUSY, busy) // redelivered
+	third := DM("ada", "third")
+	for range 2 {
+		p.Send(chat, third).Expect(answered, "echo: third")
+	}
+	held, err := p.Stores.Leases.Held(t.Context())
+	if started := p.Started(); !slices.Equal(started, []string{"hang", "third"}) || len(held) > 0 || err != nil {
+		t.Errorf("started %q, and the leases are %v, %v", started, held, err)
+	}
+	expectPool(t, p, 0, 0)
+}
+
+func TestTurnsOutliveTheirTurnrunner(t *testing.T) {
+	t.Parallel()
+	p := Empty(t, open+"limits: {concurrency: 1}\n")
+	p.StartExecutor()
+	p.Start(service.Bridge, bridge.Run)
+	_, stopRunner := p.Start(service.Turnrunner, turnrunner.Run)
+	running := p.Send(chat, DM("ada", "hang"))
+	waiting := []*Call{p.Send(chat, DM("bob", "one")), p.Send(chat, DM("cy", "two"))}
+	p.AwaitStarted(1)
+	stopRunner()
+	p.Start(service.Turnrunner, turnrunner.Run)
+	stop(p, "ada", running)
+	for _, c := range waiting {
+		c.Expect(answered, "echo: ")
+	}
+	if started := p.Started(); !slices.Equal(started, []string{"hang", "one", "two"}) {
+		t.Errorf("started %q", started)
+	}
+	expectPool(t, p, 0, 0)
+}
+
+func TestATurnThatWaitedIsCheckedAgain(t *testing.T) {
+	t.Parallel()
+	const base = "name: runner\nagents: {a: {allow: [Skill]}}\nlimits: {concurrency: 1}\npeople:\n  ada: {telegram: 1}\n  dee: {telegram: 4}\n"
+	p := New(t, base+"  bob: {telegram: 2}\n  cy: {telegram: 3}\n")
+	running := p.Send(chat, DM("1", "hang"))
+	removed, broke, stopped := p.Send(chat, DM("2", "removed")), p.Send(chat, DM("3", "broke")), p.Send(chat, DM("4", "stopped"))
+	p.AwaitStarted(1)
+	p.Rewrite(base + "  cy: {telegram: 3, budget: {daily_usd: 1}}\n")
+	servicetest.Must(t, p.Stores.Usage.Add(t.Context(), "elsewhere", &pb.Usage{Time: timestamppb.Now(), Person: "cy", CostUsd: 1}))
+	stop(p, "4", stopped)
+	stop(p, "1", running)
+	removed.Expect(pb.Status_STATUS_FORBIDDEN, "")
+	broke.Expect(pb.Status_STATUS_OVER_BUDGET, "Your daily budget is spent, and it resets at 00:00 UTC")
+	if started := p.Started(); len(started) != 1 {
+		t.Errorf("started %q", started)
+	}
+}
+
+func TestNoExecutor(t *testing.T) {
+	t.Parallel()
+	p := Empty(t, open)
+	p.Start(service.Bridge, bridge.Run)
+	p.Start(service.Turnrunner, turnrunner.Run)
+	orphan := DM("bob", "claimed by one that is gone")
+	_, _, err := p.Stores.Turns.Claim(t.Context(), ident.Turn(chat, orphan.Key), "gone", "session")
+	servicetest.Must(t, err)
+	lost := p.Post(chat, orphan)
+	p.Send(chat, DM("ada", "anyone?")).Expect(pb.Status_STATUS_FAILED, "I have nothing to run your message on")
+	lost.Expect(pb.Status_STATUS_INTERRUPTED, notice.Interrupted().Text)
+
+	late := p.Send(chat, DM("ada", "and now?"))
+	p.StartExecutor()
+	late.Expect(answered, "echo: and now?")
+	if started := p.Started(); len(started) != 1 {
+		t.Errorf("started %q", started)
+	}
+}
