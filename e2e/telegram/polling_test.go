@@ -12,6 +12,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/call"
 	"github.com/openstation-dev/openstation/internal/command"
 	"github.com/openstation-dev/openstation/internal/doctor"
+	"github.com/openstation-dev/openstation/internal/ident"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/servicetest"
@@ -225,5 +226,33 @@ func TestDiagnose(t *testing.T) {
 	check(map[string]doctor.Level{"login": doctor.Failure})
 	if polls := server.Calls("getUpdates"); polls != 0 {
 		t.Errorf("the doctor polled %d times, which cuts a running connector off", polls)
+	}
+}
+
+func TestDeliveriesUnderARateLimit(t *testing.T) {
+	f := newFront(t)
+	f.Set(fake.Settings{PerSecond: 2})
+	f.start()
+	forum := fake.Supergroup(-1007)
+	f.Post(fake.InTopic(f.Compose(forum, ada, "the topic exists"), 12))
+	f.Upgrade(fake.Group(-42), fake.Supergroup(-10042))
+	scheduler := f.Connect(manifest.ConnectorScheduler)
+	deliver := func(chat, text string) {
+		t.Helper()
+		delivery := &pb.Delivery{Key: text, Chat: chat, Outcome: &pb.Outcome{Text: text}}
+		_, err := call.Deliver(manifest.ConnectorTelegram).Repeat(t.Context(), scheduler.Bus, ident.Hash(text), delivery, nil)
+		servicetest.Must(t, err)
+	}
+
+	deliver("-1007:12", "the digest")
+	if sent := f.next(forum.ID, "the digest"); sent.Topic != 12 {
+		t.Errorf("the digest went to topic %d", sent.Topic)
+	}
+	deliver("-42", "to the old id")
+	f.next(-10042, "to the old id")
+
+	deliver("1001", strings.Repeat("a", 4000)+"\n\n"+strings.Repeat("b", 4000)+"\n\n"+strings.Repeat("c", 4000))
+	for _, letter := range []string{"a", "b", "c"} {
+		f.next(ada.ID, strings.Repeat(letter, 4000))
 	}
 }
