@@ -21,8 +21,6 @@ const (
 	// thread's parent and the bridge. It then goes on without them, which leaves
 	// half of Slack's three seconds for storing it.
 	lookupTime = 1500 * time.Millisecond
-
-	nothingToRead = "I found no text or file in that message. Send `!help` for what I can do."
 )
 
 // take stores a message if it is for the bot. Once it returns nil, the message
@@ -66,9 +64,7 @@ func (l *listener) take(ctx context.Context, m *message, arrived time.Time) erro
 	}
 
 	downloads, problem := listDownloads(m.files)
-	if envelope.Problem = problem; envelope.Text == "" && envelope.Quote == nil && len(m.files) == 0 {
-		envelope.Problem = nothingToRead
-	}
+	envelope.Problem = problem
 	return l.inbox.Accept(ctx, connector.Message{Envelope: envelope, Address: m.String(), Downloads: downloads})
 }
 

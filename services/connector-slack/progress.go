@@ -8,6 +8,9 @@ import (
 )
 
 const (
+	// previewNotification keeps half a sentence from passing for the answer on a lock screen.
+	previewNotification = "Working…"
+
 	workingReaction = "eyes"
 	reactionTimeout = 5 * time.Second
 	// A reaction does not fade, so it need not be shown again.
@@ -44,7 +47,9 @@ func (c *channel) Preview(ctx context.Context, address, id, source string) (stri
 	if len(parts) == 0 {
 		return id, nil
 	}
-	return c.write(ctx, parseAddress(address), id, parts[len(parts)-1], nil)
+	latest := parts[len(parts)-1]
+	latest.Plain = previewNotification
+	return c.write(ctx, parseAddress(address), id, latest, nil)
 }
 
 // RemovePreview deletes that message, unless someone already has.

@@ -1,0 +1,194 @@
+package slack
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// An Event is a message as the Events API and the history methods tell of it.
+type Event struct {
+	Type        string       `json:"type"`
+	Subtype     string       `json:"subtype,omitempty"`
+	Channel     string       `json:"channel,omitempty"`
+	ChannelType string       `json:"channel_type,omitempty"`
+	User        string       `json:"user,omitempty"`
+	BotID       string       `json:"bot_id,omitempty"`
+	Text        string       `json:"text"`
+	TS          string       `json:"ts"`
+	Thread      string       `json:"thread_ts,omitempty"`
+	ParentUser  string       `json:"parent_user_id,omitempty"`
+	Files       []fileInfo   `json:"files,omitempty"`
+	Attachments []Attachment `json:"attachments,omitempty"`
+	Edited      *edit        `json:"edited,omitempty"`
+	// Message is the new state, in a message_changed event.
+	Message *Event `json:"message,omitempty"`
+	// Blocks is passed on as it is.
+	Blocks json.RawMessage `json:"blocks,omitempty"`
+}
+
+// An Attachment is a forwarded message.
+type Attachment struct {
+	IsShare bool   `json:"is_share"`
+	Author  string `json:"author_name"`
+	Text    string `json:"text"`
+}
+
+type edit struct {
+	User string `json:"user"`
+	TS   string `json:"ts"`
+}
+
+// Escape encodes typed text as Slack does.
+func Escape(text string) string {
+	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
+}
+
+// DM returns the id of a user's DM with the bot. Any other channel needs no
+// setting up: an id that starts with C is a public channel, with G a private
+// one, and with M a group message.
+func DM(user string) string { return "D" + user[1:] }
+
+// kind returns a channel's type, and the word for it in scopes and events.
+func kind(channel string) (channelType, family string) {
+	switch channel[:min(1, len(channel))] {
+	case "C":
+		return "channel", "channels"
+	case "D":
+		return "im", "im"
+	case "G":
+		return "group", "groups"
+	case "M":
+		return "mpim", "mpim"
+	}
+	return "", ""
+}
+
+// Say posts a message from a user or another bot, sends its events, and returns
+// it with its ts.
+func (s *Server) Say(m Message) Message {
+	defer s.change()()
+	if home := s.App.Features.Home; strings.HasPrefix(m.Channel, "D") && (!home.Messages || home.ReadOnly) {
+		s.t.Error("slack: the app manifest lets nobody send the bot a direct message")
+	}
+	s.announce(s.add(&m))
+	return m
+}
+
+// Write posts a message, and returns the events for it instead of sending them.
+func (s *Server) Write(m Message) []Event {
+	defer s.change()()
+	return s.events(s.add(&m))
+}
+
+// Emit sends events, each under a new event id.
+func (s *Server) Emit(events ...Event) {
+	defer s.change()()
+	for _, e := range events {
+		s.emit(e)
+	}
+}
+
+// Redeliver sends a message's events again.
+func (s *Server) Redeliver(m Message) {
+	defer s.change()()
+	s.announce(s.find(m.Channel, m.TS))
+}
+
+// Edit changes a message's text, as its author.
+func (s *Server) Edit(m Message, text string) {
+	defer s.change()()
+	stored := s.find(m.Channel, m.TS)
+	stored.Text = text
+	s.announceEdit(stored)
+}
+
+// Press presses a button under one of the bot's messages.
+func (s *Server) Press(user string, on Message, value string) {
+	defer s.change()()
+	i := slices.IndexFunc(on.Buttons, func(b Button) bool { return b.Value == value })
+	if i < 0 || !s.App.Settings.Interactivity.Enabled {
+		s.t.Errorf("slack: the button %q cannot be pressed: it is not among %v, or the app is not interactive", value, on.Buttons)
+		return
+	}
+	type object map[string]string
+	message := s.event(s.find(on.Channel, on.TS))
+	if slices.ContainsFunc(s.channels[on.Channel], func(m *Message) bool { return m.Thread == on.TS }) {
+		message.Thread = on.TS // A message with replies names its own thread.
+	}
+	s.enqueue("interactive", encode(struct {
+		Type      string   `json:"type"`
+		App       string   `json:"api_app_id"`
+		Team      object   `json:"team"`
+		User      object   `json:"user"`
+		Channel   object   `json:"channel"`
+		Container object   `json:"container"`
+		Message   Event    `json:"message"`
+		Actions   []object `json:"actions"`
+	}{
+		"block_actions", appID, object{"id": teamID}, object{"id": user}, object{"id": on.Channel},
+		object{"type": "message", "channel_id": on.Channel, "message_ts": on.TS}, message,
+		[]object{{"type": "button", "block_id": "b1", "action_id": on.Buttons[i].action, "value": value, "action_ts": s.newTS()}},
+	}))
+}
+
+// The methods below need the lock.
+
+func (s *Server) event(m *Message) Event {
+	e := Event{
+		Type: "message", User: m.User, BotID: m.BotID, Text: m.Text, TS: m.TS, Thread: m.Thread, Attachments: m.Attachments,
+	}
+	if parent := s.find(m.Channel, m.Thread); parent != nil {
+		e.ParentUser = parent.User
+	}
+	for _, f := range m.Files {
+		e.Subtype, e.Files = "file_share", append(e.Files, s.describe(f, f.Stub))
+	}
+	return e
+}
+
+// events returns those of a message's events that the app is subscribed to.
+func (s *Server) events(m *Message) (events []Event) {
+	subscribed := func(event, scope string) bool {
+		return slices.Contains(s.App.Settings.Events.Bot, event) && s.permits(scope)
+	}
+	e := s.event(m)
+	e.Channel = m.Channel
+	channelType, family := kind(m.Channel)
+	if message := e; subscribed("message."+family, family+":history") {
+		message.ChannelType = channelType
+		events = append(events, message)
+	}
+	if family != "im" && strings.Contains(m.Text, Mention) && subscribed("app_mention", "app_mentions:read") {
+		e.Type, e.Subtype = "app_mention", ""
+		events = append(events, e)
+	}
+	return events
+}
+
+func (s *Server) announce(m *Message) {
+	for _, e := range s.events(m) {
+		s.emit(e)
+	}
+}
+
+func (s *Server) announceEdit(m *Message) {
+	for _, e := range s.events(m) {
+		e.Edited = &edit{cmp.Or(m.User, BotUser), s.newTS()}
+		if edited := e; e.Type == "message" {
+			e = Event{Type: "message", Subtype: "message_changed", Channel: e.Channel, ChannelType: e.ChannelType, TS: e.Edited.TS, Message: &edited}
+		}
+		s.emit(e)
+	}
+}
+
+func (s *Server) emit(e Event) {
+	s.enqueue("events_api", encode(struct {
+		Type  string `json:"type"`
+		Team  string `json:"team_id"`
+		App   string `json:"api_app_id"`
+		ID    string `json:"event_id"`
+		Event Event  `json:"event"`
+	}{"event_callback", teamID, appID, s.newID("Ev"), e}))
+}

@@ -1,0 +1,122 @@
+package slack
+
+import (
+	"html"
+	"slices"
+	"strings"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
+)
+
+// previewText is the text field of the connector's progress messages.
+const previewText = "Working…"
+
+// A Message is a post by anyone.
+type Message struct {
+	Channel, User string
+	// Thread is the parent's ts, for a reply.
+	Thread string
+	// Text is in Slack's encoding: see [Escape].
+	Text        string
+	Files       []File
+	Attachments []Attachment
+	// BotID is set on a bot's message.
+	BotID string
+
+	// The rest is filled in by the server.
+
+	TS string
+	// Markdown and Sections are the text of the blocks of those types.
+	Markdown, Sections string
+	Buttons            []Button
+	Reactions          []string
+	Edits              int
+	Deleted            bool
+}
+
+// A Button is an element of an actions block.
+type Button struct {
+	Label, Value string
+
+	action string
+}
+
+// Visible returns what a person reads in a message.
+func (m Message) Visible() string {
+	switch {
+	case m.Markdown != "":
+		return markdown.Plain(m.Markdown)
+	case m.Sections != "":
+		return html.UnescapeString(m.Sections)
+	}
+	return html.UnescapeString(m.Text)
+}
+
+// IsPreview reports whether a message shows a turn's progress.
+func (m Message) IsPreview() bool { return m.User == BotUser && m.Text == previewText }
+
+// History returns all of a channel's messages, with replies and deleted ones,
+// oldest first.
+func (s *Server) History(channel string) []Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	history := make([]Message, len(s.channels[channel]))
+	for i, m := range s.channels[channel] {
+		history[i] = *m
+		history[i].Reactions = slices.Clone(m.Reactions)
+	}
+	return history
+}
+
+// Replies returns what the bot has posted in a thread, or outside any if thread
+// is empty. It leaves out previews.
+func (s *Server) Replies(channel, thread string) []Message {
+	return slices.DeleteFunc(s.History(channel), func(m Message) bool {
+		return m.User != BotUser || m.Thread != thread || m.Deleted || m.IsPreview()
+	})
+}
+
+// AwaitReply waits for the first of Replies that shows text.
+func (s *Server) AwaitReply(channel, thread, text string) (reply Message) {
+	s.t.Helper()
+	s.Await("a reply in "+channel+" "+thread+" with "+text, func() bool {
+		for _, reply = range s.Replies(channel, thread) {
+			if strings.Contains(reply.Visible(), text) {
+				return true
+			}
+		}
+		return false
+	})
+	return reply
+}
+
+// OnPost has each new post of the bot's handed to see, before the bot is told
+// that it is out.
+func (s *Server) OnPost(see func(Message)) {
+	defer s.change()()
+	s.onPost = see
+}
+
+// The methods below need the lock.
+
+func (s *Server) add(m *Message) *Message {
+	m.TS, m.Files = s.newTS(), slices.Clone(m.Files)
+	for i := range m.Files {
+		if f := &m.Files[i]; f.id == "" {
+			f.id = s.newID("F")
+			s.files[f.id] = f
+		}
+	}
+	stored := *m
+	s.channels[m.Channel] = append(s.channels[m.Channel], &stored)
+	return &stored
+}
+
+func (s *Server) find(channel, ts string) *Message {
+	history := s.channels[channel]
+	i, found := slices.BinarySearchFunc(history, ts, func(m *Message, ts string) int { return strings.Compare(m.TS, ts) })
+	if !found || history[i].Deleted {
+		return nil
+	}
+	return history[i]
+}

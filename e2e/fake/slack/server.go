@@ -1,0 +1,195 @@
+// Package slack is a strict stand-in for Slack's Web API and Socket Mode, on
+// loopback. Its one app is installed from deploy/slack-app-manifest.yaml, and
+// gets only the scopes and events that are listed there.
+//
+// It refuses what Slack refuses. What Slack would accept but no connector may
+// do, such as to ping a channel or to ignore Retry-After, fails the test.
+package slack
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/openstation-dev/openstation/e2e/harness"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+)
+
+// The app's credentials and identity.
+const (
+	BotToken = "xoxb-1000-fake-bot-secret"
+	AppToken = "xapp-1-A0APP-fake-app-secret"
+	BotUser  = "U0BOT"
+	BotName  = "station"
+	// Mention is how a mention of the bot is encoded.
+	Mention = "<@" + BotUser + ">"
+
+	botID  = "B0BOT"
+	appID  = "A0APP"
+	teamID = "T0TEAM"
+)
+
+// An App is the part of an app manifest that decides what the app can do.
+type App struct {
+	Features struct {
+		Home struct {
+			Messages bool `yaml:"messages_tab_enabled"`
+			ReadOnly bool `yaml:"messages_tab_read_only_enabled"`
+		} `yaml:"app_home"`
+	}
+	OAuth struct {
+		Scopes struct{ Bot []string }
+	} `yaml:"oauth_config"`
+	Settings struct {
+		Events struct {
+			Bot []string `yaml:"bot_events"`
+		} `yaml:"event_subscriptions"`
+		Interactivity struct {
+			Enabled bool `yaml:"is_enabled"`
+		}
+		SocketMode    bool `yaml:"socket_mode_enabled"`
+		TokenRotation bool `yaml:"token_rotation_enabled"`
+	}
+}
+
+// A Server is one Slack workspace. It is safe for concurrent use.
+type Server struct {
+	// URL is the value for api_url.
+	URL string
+	// App is the manifest that the app was installed from.
+	App App
+
+	t    testing.TB
+	base string
+
+	mu        sync.Mutex
+	changed   chan struct{} // closed and replaced on each change
+	serial    int
+	scopes    []string
+	used      map[string]bool // scopes
+	names     map[string]string
+	channels  map[string][]*Message
+	files     map[string]*File
+	calls     map[string]int
+	notBefore map[string]time.Time // by method and channel
+	intercept func(Call) *Fault
+	onPost    func(Message)
+	sockets
+}
+
+// New starts a server that lasts as long as the test.
+func New(t testing.TB) *Server {
+	t.Helper()
+	s := &Server{
+		t: t, changed: make(chan struct{}), used: map[string]bool{}, names: map[string]string{BotUser: BotName},
+		channels: map[string][]*Message{}, files: map[string]*File{}, calls: map[string]int{}, notBefore: map[string]time.Time{},
+		sockets: sockets{tickets: map[string]bool{}, unacked: map[string]*envelope{}},
+	}
+	manifest, err := os.ReadFile(filepath.Join(harness.Checkout(t), "deploy", "slack-app-manifest.yaml"))
+	servicetest.Must(t, err)
+	servicetest.Must(t, yaml.Unmarshal(manifest, &s.App))
+	s.scopes = slices.Clone(s.App.OAuth.Scopes.Bot)
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("/api/{method}", s.serveAPI)
+	mux.HandleFunc("GET /socket/{ticket}", s.serveSocket)
+	mux.HandleFunc("GET /files/{id}", s.serveDownload)
+	mux.HandleFunc("POST /upload/{id}", s.serveUpload)
+	server := httptest.NewUnstartedServer(mux)
+	s.base = "http://" + server.Listener.Addr().String()
+	s.URL = s.base + "/api"
+	server.Start()
+	t.Cleanup(func() {
+		s.CutSockets()
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return s
+}
+
+// Connector returns the manifest's entry under `connectors`, as one line.
+func (s *Server) Connector() string {
+	return fmt.Sprintf("slack: {bot_token: %q, app_token: %q, api_url: %q}", BotToken, AppToken, s.URL)
+}
+
+// SetName gives a user a display name.
+func (s *Server) SetName(user, name string) {
+	defer s.change()()
+	s.names[user] = name
+}
+
+// Revoke takes a scope from the bot.
+func (s *Server) Revoke(scope string) {
+	defer s.change()()
+	s.scopes = slices.DeleteFunc(s.scopes, func(granted string) bool { return granted == scope })
+}
+
+// Used reports whether a call or an event has needed a scope.
+func (s *Server) Used(scope string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.used[scope]
+}
+
+// Calls counts the calls of a method, failed ones included. Fetching a file
+// counts as "download".
+func (s *Server) Calls(method string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.calls[method]
+}
+
+// Await waits for a condition on the server's state.
+func (s *Server) Await(what string, holds func() bool) {
+	s.t.Helper()
+	giveUp := time.NewTimer(servicetest.Patience)
+	defer giveUp.Stop()
+	for {
+		s.mu.Lock()
+		changed := s.changed
+		s.mu.Unlock()
+		if holds() {
+			return
+		}
+		select {
+		case <-changed:
+		case <-giveUp.C:
+			s.t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// change locks the server, and returns what unlocks it and wakes those who wait.
+func (s *Server) change() (done func()) {
+	s.mu.Lock()
+	return func() {
+		close(s.changed)
+		s.changed = make(chan struct{})
+		s.mu.Unlock()
+	}
+}
+
+// The methods below need the lock.
+
+func (s *Server) permits(scope string) bool {
+	s.used[scope] = true
+	return slices.Contains(s.scopes, scope)
+}
+
+func (s *Server) newID(prefix string) string {
+	s.serial++
+	return fmt.Sprintf("%s%07d", prefix, s.serial)
+}
+
+func (s *Server) newTS() string {
+	s.serial++
+	return fmt.Sprintf("%d.%06d", 1_700_000_000+s.serial/1000, s.serial%1000*100)
+}

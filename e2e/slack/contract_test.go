@@ -1,0 +1,64 @@
+// Package slack_test runs the real binaries and the real claude against a fake Slack.
+package slack_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/openstation-dev/openstation/e2e/contract"
+	"github.com/openstation-dev/openstation/e2e/fake/slack"
+	"github.com/openstation-dev/openstation/e2e/harness"
+)
+
+func TestContract(t *testing.T) {
+	t.Parallel()
+	traits := contract.Traits{CommandMark: "!", KeepsMessages: true, TellsStrangers: true}
+	contract.Run(t, traits, &driver{Server: slack.New(t), t: t, latest: map[contract.User]slack.Message{}})
+}
+
+// A driver plays each user in their DM.
+type driver struct {
+	*slack.Server
+	t      *testing.T
+	latest map[contract.User]slack.Message
+}
+
+func userID(user contract.User) string { return "U" + strings.ToUpper(string(user)) }
+
+func (d *driver) Identity(user contract.User) string { return "{slack: " + userID(user) + "}" }
+func (d *driver) Secrets() []string                  { return []string{slack.BotToken, slack.AppToken} }
+func (d *driver) Attach(*harness.Process)            {}
+func (d *driver) Redeliver(from contract.User)       { d.Server.Redeliver(d.latest[from]) }
+
+func (d *driver) Send(from contract.User, m contract.Message) {
+	message := slack.Message{Channel: slack.DM(userID(from)), User: userID(from), Text: slack.Escape(m.Text)}
+	for _, f := range m.Files {
+		message.Files = append(message.Files, slack.File{Name: f.Name, MediaType: f.MediaType, Content: f.Content})
+	}
+	d.latest[from] = d.Say(message)
+}
+
+func (d *driver) Press(from contract.User, button contract.Button) {
+	for _, m := range slices.Backward(d.Replies(slack.DM(userID(from)), "")) {
+		if slices.ContainsFunc(m.Buttons, func(b slack.Button) bool { return b.Value == button.ID }) {
+			d.Server.Press(userID(from), m, button.ID)
+			return
+		}
+	}
+	d.t.Fatalf("%s was sent no button %q", from, button.ID)
+}
+
+func (d *driver) Received(by contract.User) (received []contract.Message) {
+	for _, m := range d.Replies(slack.DM(userID(by)), "") {
+		seen := contract.Message{Text: m.Visible()}
+		for _, b := range m.Buttons {
+			seen.Buttons = append(seen.Buttons, contract.Button{ID: b.Value, Label: b.Label})
+		}
+		for _, f := range m.Files {
+			seen.Files = append(seen.Files, contract.File{Name: f.Name, Content: f.Content})
+		}
+		received = append(received, seen)
+	}
+	return received
+}
