@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/service"
+)
+
+// takeWorkspaces removes the words before the command's name, of which cobra
+// knows nothing, and returns the rest.
+func (a *app) takeWorkspaces(root *cobra.Command, args []string) ([]string, error) {
+	isCommand := func(word string) bool {
+		return slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == word })
+	}
+	take := func(words []string) int {
+		n := 0
+		for n < len(words) && !isCommand(words[n]) && !strings.HasPrefix(words[n], "-") {
+			n++
+		}
+		a.workspaces = words[:n:n]
+		return n
+	}
+	if len(args) > 1 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd) {
+		n := take(args[1 : len(args)-1]) // The last word is the one being typed.
+		return slices.Concat(args[:1], args[1+n:]), nil
+	}
+	rest := append([]string{}, args[take(args):]...) // Given nil, cobra would read os.Args.
+	if len(a.workspaces) == 0 || slices.ContainsFunc(rest, isCommand) {
+		return rest, nil
+	}
+	for _, word := range a.workspaces {
+		if _, err := service.Locate(word, a.environ.Get("HOME")); err != nil {
+			if strings.ContainsRune(word, filepath.Separator) {
+				return nil, err
+			}
+			return nil, noSuchCommand(root, []string{word})
+		}
+	}
+	if len(rest) > 0 {
+		return rest, nil
+	}
+	return nil, usagef("say what to do with the workspace, as in `openstation %s dev`", a.workspaces[0])
+}
+
+// noSuchCommand is the error for words that name none of parent's commands.
+func noSuchCommand(parent *cobra.Command, words []string) error {
+	var names []string
+	for _, cmd := range parent.Commands() {
+		if cmd.IsAvailableCommand() {
+			names = append(names, cmd.Name())
+		}
+	}
+	if len(words) == 0 {
+		return usagef("%s needs one of: %s", parent.Name(), strings.Join(names, ", "))
+	}
+	if nearest, ok := manifest.Nearest(words[0], names); ok {
+		return usagef("there is no command %q: did you mean %q?", words[0], nearest)
+	}
+	return usagef("there is no command %q", words[0])
+}
+
+// noArguments is for a command whose one operand, the workspace, comes before it.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	name := strings.TrimPrefix(cmd.CommandPath(), "openstation ")
+	if cmd.Annotations[standalone] != "" {
+		return usagef("%s takes no arguments", name)
+	}
+	return usagef("%s takes no arguments; a workspace goes before it: `openstation %s %s`", name, args[0], name)
+}
+
+var flagShape = regexp.MustCompile(`^--?([a-zA-Z][a-zA-Z0-9-]*)(=|$)`)
+
+// protectText moves the text of an ask behind "--", so that one which starts
+// with a dash but is no flag, such as "- buy milk", needs no care.
+func protectText(root *cobra.Command, args []string) []string {
+	if len(args) == 0 || args[0] != "ask" {
+		return args
+	}
+	ask, _, _ := root.Find(args[:1])
+	flags, text := []string{"ask"}, []string{"--"}
+	for i := 1; i < len(args); i++ {
+		if args[i] == "--" {
+			return slices.Concat(flags, text, args[i+1:])
+		}
+		shape := flagShape.FindStringSubmatch(args[i])
+		if shape == nil {
+			text = append(text, args[i])
+			continue
+		}
+		switch flag := ask.Flags().Lookup(shape[1]); {
+		case flag == nil && strings.ContainsFunc(args[i], unicode.IsSpace):
+			text = append(text, args[i])
+		case flag == nil || flag.NoOptDefVal != "" || shape[2] == "=":
+			flags = append(flags, args[i])
+		case i+1 == len(args):
+			return append(flags, args[i]) // Cobra will say that it lacks its value.
+		default:
+			flags = append(flags, args[i], args[i+1])
+			i++
+		}
+	}
+	return slices.Concat(flags, text)
+}
+
+// completeWorkspace offers the workspaces under ~/openstation beside the commands.
+func (a *app) completeWorkspace(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var names []cobra.Completion
+	home := filepath.Join(a.environ.Get("HOME"), "openstation")
+	entries, _ := os.ReadDir(home) // Many have no such folder.
+	for _, entry := range entries {
+		_, err := os.Stat(filepath.Join(home, entry.Name(), manifest.FileName))
+		if err == nil && len(a.workspaces) == 0 && strings.HasPrefix(entry.Name(), typed) {
+			names = append(names, cobra.CompletionWithDesc(entry.Name(), "Workspace"))
+		}
+	}
+	return names, cobra.ShellCompDirectiveDefault
+}
+
+func (a *app) completeAgent(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	_, m, err := a.load()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return m.AgentNames(), cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/internal/station"
+)
+
+// natsPatience is how long a command waits for an outside server. Services wait
+// for as long as it takes, but a person would rather be told.
+const natsPatience = 5 * time.Second
+
+// withStation opens the workspace's station for the length of use. Warnings and
+// errors are logged to log.
+func (a *app) withStation(ctx context.Context, log io.Writer, o station.Options, use func(*station.Station) error) error {
+	root, err := a.root()
+	if err != nil {
+		return err
+	}
+	process, err := service.NewLoggingProcess(ctx, "openstation", a.environ, log, slog.LevelWarn)
+	if err != nil {
+		return err
+	}
+	defer process.Close()
+	s, err := station.Open(process, root, o)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(s), s.Close())
+}
+
+// connect joins the station's server, or soon says why it cannot.
+func (a *app) connect(ctx context.Context, s *station.Station) (*service.Env, error) {
+	if a.environ.Get(bus.EnvURL) != "" {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, natsPatience,
+			fmt.Errorf("no answer in %s: start that server, or correct %s", natsPatience, bus.EnvURL))
+		defer cancel()
+	}
+	return s.Connect(ctx, manifest.ConnectorREPL)
+}

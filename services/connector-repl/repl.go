@@ -1,0 +1,101 @@
+// Package repl is the operator's own channel: one message, a pipe of them, or a
+// terminal. Its caller waits for each reply, so it keeps no receipts.
+package repl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/openstation-dev/openstation/internal/notice"
+	"github.com/openstation-dev/openstation/internal/operator"
+	"github.com/openstation-dev/openstation/internal/reply"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// A Chat is the operator's conversation with one agent.
+type Chat struct {
+	Client *operator.Client
+	Agent  string
+	// Conversation is its name. Without one, each message stands alone.
+	Conversation string
+	// Downloads is the folder that the agent's files are saved in.
+	Downloads string
+}
+
+// A Reply is what came of a message, with its files saved.
+type Reply struct {
+	// Outcome is "answered", or says why not: "busy", "stopped" and so on.
+	Outcome string   `json:"outcome"`
+	Agent   string   `json:"agent"`
+	Text    string   `json:"text"`
+	Buttons []Button `json:"buttons"`
+	Files   []File   `json:"files"`
+	CostUSD float64  `json:"cost_usd"`
+
+	fallback string
+}
+
+// A Button is an option. Sending its id chooses it.
+type Button struct {
+	ID    string `json:"id"`
+	Label string `json:"label"`
+}
+
+// Ask sends a message that nobody attends, so a call that needs approval is
+// denied. Ending ctx stops the turn. If only a file could not be saved, there
+// is both a reply and an error.
+func (c Chat) Ask(ctx context.Context, text string) (*Reply, error) {
+	return c.ask(ctx, text, nil)
+}
+
+// ask sends a message, which is attended if someone watches its progress.
+func (c Chat) ask(ctx context.Context, text string, watch func(*pb.Progress)) (*Reply, error) {
+	message := operator.Message{Text: text, Agent: c.Agent, Conversation: c.Conversation, Attended: watch != nil}
+	outcome, err := c.Client.Ask(ctx, message, watch)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reply{
+		Outcome: notice.Name(outcome.Status), Agent: outcome.Agent, Text: outcome.Text, CostUSD: outcome.CostUsd,
+		Buttons: []Button{}, Files: []File{}, fallback: reply.Fallback(outcome.Buttons),
+	}
+	for _, button := range outcome.Buttons {
+		r.Buttons = append(r.Buttons, Button{ID: button.Id, Label: button.Label})
+	}
+	for _, stored := range outcome.Files {
+		// A turn that finished just as it was stopped still gets its files.
+		if file, failure := c.save(context.WithoutCancel(ctx), stored); failure != nil {
+			err = errors.Join(err, fmt.Errorf("save %s: %w", stored.Name, failure))
+		} else {
+			r.Files = append(r.Files, file)
+		}
+	}
+	return r, err
+}
+
+// Answered reports whether the reply is an answer, and not a notice in its place.
+func (r *Reply) Answered() bool { return r.Outcome == notice.Name(pb.Status_STATUS_ANSWERED) }
+
+// Print writes the reply as plain text, with its Markdown as the agent wrote it.
+func (r *Reply) Print(w io.Writer) error {
+	_, err := io.WriteString(w, r.format(harmless))
+	return err
+}
+
+// format lays out the text, the buttons and the files, each as a paragraph.
+func (r *Reply) format(render func(markdown string) string) string {
+	var saved []string
+	for _, file := range r.Files {
+		saved = append(saved, "Saved "+file.Path)
+	}
+	var paragraphs []string
+	for _, text := range []string{render(r.Text), harmless(r.fallback), harmless(strings.Join(saved, "\n"))} {
+		if text = strings.TrimRight(text, "\n"); text != "" {
+			paragraphs = append(paragraphs, text+"\n")
+		}
+	}
+	return strings.Join(paragraphs, "\n")
+}
