@@ -2,7 +2,9 @@ package environ
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,6 +46,9 @@ func readEnvFile(process Env, root string, m *manifest.Manifest) (map[string]str
 			fmt.Sprintf("move it out, for example to ~/.config/openstation/%s.env", m.Name))
 	}
 	data, err := os.ReadFile(path)
+	if process.model != nil && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // Running against a script needs no secrets.
+	}
 	if err != nil {
 		return nil, refuse("cannot read env_file: "+err.Error(), "create it with a NAME=value on each line, or remove `env_file`")
 	}

@@ -13,6 +13,8 @@ import (
 // Env is an immutable set of environment variables. The zero value is empty.
 type Env struct {
 	vars map[string]string
+	// model is set by Confine, and is what children get of the model's variables.
+	model map[string]string
 }
 
 // FromList reads NAME=value entries, as os.Environ returns them. The last entry
@@ -24,7 +26,7 @@ func FromList(list []string) Env {
 			vars[name] = value
 		}
 	}
-	return Env{vars}
+	return Env{vars: vars}
 }
 
 // Lookup returns a variable's value, and whether it is set.
@@ -43,7 +45,7 @@ func (e Env) overlay(layer map[string]string) Env {
 	vars := make(map[string]string, len(e.vars)+len(layer))
 	maps.Copy(vars, e.vars)
 	maps.Copy(vars, layer)
-	return Env{vars}
+	return Env{vars: vars, model: e.model}
 }
 
 // Without returns a copy in which the names are unset.
@@ -52,7 +54,7 @@ func (e Env) Without(names ...string) Env {
 	for _, name := range names {
 		delete(vars, name)
 	}
-	return Env{vars}
+	return Env{vars: vars, model: e.model}
 }
 
 // List returns NAME=value entries, sorted by name. It is never nil, which

@@ -48,7 +48,14 @@ func Child(process Env, root string, m *manifest.Manifest, others []*manifest.Ma
 			return Env{}, fmt.Errorf("%s: env.%s: %w", m.Problem("", "", "env", name).Place(), name, err)
 		}
 	}
-	return Env{vars}, nil
+	if process.model != nil {
+		confine(vars, process.model, func(name string) bool {
+			_, inFile := own[name]
+			_, inManifest := m.Env[name]
+			return inFile || inManifest
+		})
+	}
+	return Env{vars: vars}, nil
 }
 
 // isPlatformSetting reports whether name may hold the credentials of the bus or

@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/openstation-dev/openstation/internal/strictyaml"
 )
 
 // OfflineFile is the name of a workspace's offline script, in its root.
@@ -61,21 +61,21 @@ func Load(path string) (Script, error) {
 // UnmarshalYAML reads the key rules.
 func (s *Script) UnmarshalYAML(node *yaml.Node) error {
 	type plain Script
-	return decode(node, (*plain)(s), "a script", "rules")
+	return strictyaml.Decode(node, (*plain)(s), "a script", "rules")
 }
 
 // UnmarshalYAML reads the keys when and steps.
 func (r *Rule) UnmarshalYAML(node *yaml.Node) error {
 	type plain Rule
-	if err := decode(node, (*plain)(r), "a rule", "when", "steps"); err != nil {
+	if err := strictyaml.Decode(node, (*plain)(r), "a rule", "when", "steps"); err != nil {
 		return err
 	}
 	if len(r.Steps) == 0 {
-		return errorAt(node, "a rule needs steps")
+		return strictyaml.ErrorAt(node, "a rule needs steps")
 	}
 	for i, step := range r.Steps[:len(r.Steps)-1] {
 		if step.Call == nil {
-			return errorAt(node, "step %d of this rule calls no tool, so it ends the turn and step %d never runs", i+1, i+2)
+			return strictyaml.ErrorAt(node, "step %d of this rule calls no tool, so it ends the turn and step %d never runs", i+1, i+2)
 		}
 	}
 	return nil
@@ -84,18 +84,18 @@ func (r *Rule) UnmarshalYAML(node *yaml.Node) error {
 // UnmarshalYAML reads the keys say, call, status, delay and pace.
 func (s *Step) UnmarshalYAML(node *yaml.Node) error {
 	type plain Step
-	if err := decode(node, (*plain)(s), "a step", "say", "call", "status", "delay", "pace"); err != nil {
+	if err := strictyaml.Decode(node, (*plain)(s), "a step", "say", "call", "status", "delay", "pace"); err != nil {
 		return err
 	}
 	switch {
 	case s.Say == "" && s.Call == nil && s.Status == 0:
-		return errorAt(node, "a step needs say, call or status")
+		return strictyaml.ErrorAt(node, "a step needs say, call or status")
 	case s.Status != 0 && (s.Status < 400 || s.Status > 599):
-		return errorAt(node, "status is an HTTP error, from 400 to 599")
+		return strictyaml.ErrorAt(node, "status is an HTTP error, from 400 to 599")
 	case s.Status != 0 && s.Call != nil:
-		return errorAt(node, "a step has either a status or a call")
+		return strictyaml.ErrorAt(node, "a step has either a status or a call")
 	case s.Delay < 0 || s.Pace < 0:
-		return errorAt(node, "delay and pace cannot be negative")
+		return strictyaml.ErrorAt(node, "delay and pace cannot be negative")
 	}
 	return nil
 }
@@ -107,60 +107,16 @@ func (c *Call) UnmarshalYAML(node *yaml.Node) error {
 		Input map[string]any // each tool has a schema of its own
 	}
 	call.Input = map[string]any{}
-	if err := decode(node, &call, "a call", "tool", "input"); err != nil {
+	if err := strictyaml.Decode(node, &call, "a call", "tool", "input"); err != nil {
 		return err
 	}
 	if call.Tool == "" {
-		return errorAt(node, "a call needs a tool")
+		return strictyaml.ErrorAt(node, "a call needs a tool")
 	}
 	input, err := json.Marshal(call.Input)
 	if err != nil {
-		return errorAt(node, "the input has no JSON form: %v", err)
+		return strictyaml.ErrorAt(node, "the input has no JSON form: %v", err)
 	}
 	*c = Call{Tool: call.Tool, Input: input}
 	return nil
-}
-
-// decode reads a mapping that may have only the given keys, each with a value.
-func decode[T any](node *yaml.Node, into *T, what string, keys ...string) error {
-	known := strings.Join(keys, ", ")
-	if node.Kind != yaml.MappingNode {
-		return errorAt(node, "%s is a mapping with the keys %s", what, known)
-	}
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := pair[0], pair[1]
-		switch {
-		case key.Tag == "!!merge":
-		case !slices.Contains(keys, key.Value):
-			return errorAt(key, "unknown key %q: %s has %s", key.Value, what, known)
-		case value.Tag == "!!null":
-			return errorAt(key, "%s has no value", key.Value)
-		}
-		for _, entry := range value.Content {
-			if value.Kind == yaml.SequenceNode && entry.Tag == "!!null" {
-				return errorAt(entry, "an entry of %s is empty", key.Value)
-			}
-		}
-	}
-	if err := quotedPlaceholders(node); err != nil {
-		return err
-	}
-	return node.Decode(into)
-}
-
-// quotedPlaceholders rejects a bare {{text}}, which YAML reads as a mapping.
-func quotedPlaceholders(node *yaml.Node) error {
-	if node.Kind == yaml.MappingNode && len(node.Content) > 0 && node.Content[0].Kind == yaml.MappingNode {
-		return errorAt(node, "put quotes around a value that starts with a placeholder")
-	}
-	for _, child := range node.Content {
-		if err := quotedPlaceholders(child); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func errorAt(node *yaml.Node, format string, args ...any) error {
-	return fmt.Errorf("line %d: %s", node.Line, fmt.Sprintf(format, args...))
 }

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	envDrain     = "OPENSTATION_DRAIN_TIMEOUT"
+	// EnvDrain names how long running turns get to finish after a signal to stop.
+	EnvDrain     = "OPENSTATION_DRAIN_TIMEOUT"
 	defaultDrain = 30 * time.Second
 )
 
@@ -47,9 +48,9 @@ type Process struct {
 func NewProcess(ctx context.Context, name string, variables environ.Env, log *slog.Logger, secrets *telemetry.Secrets) (*Process, error) {
 	p := &Process{Environ: variables, Log: log, Secrets: secrets, drain: defaultDrain}
 	var err error
-	if text := variables.Get(envDrain); text != "" {
+	if text := variables.Get(EnvDrain); text != "" {
 		if p.drain, err = time.ParseDuration(text); err != nil || p.drain < 0 {
-			return nil, fmt.Errorf("%s is %q: use a duration such as 30s or 5m", envDrain, text)
+			return nil, fmt.Errorf("%s is %q: use a duration such as 30s or 5m", EnvDrain, text)
 		}
 	}
 	p.tracer, p.flush, err = telemetry.NewTracer(ctx, name, variables.Get)

@@ -7,23 +7,25 @@ import (
 	"github.com/openstation-dev/openstation/internal/scripted"
 )
 
-// goOffline points the executor at the scripted model.
-func (s *Station) goOffline() error {
-	script, err := scripted.LoadOffline(s.Root)
-	if err != nil {
-		return err
+// goOffline confines the executor to a scripted model: the given one, or else
+// one that plays the workspace's offline script.
+func (s *Station) goOffline(model *scripted.Server) error {
+	if model == nil {
+		script, err := scripted.LoadOffline(s.Root)
+		if err != nil {
+			return err
+		}
+		if model, err = scripted.Start(script, scripted.Options{}); err != nil {
+			return err
+		}
+		s.onClose(model.Close)
 	}
-	model, err := scripted.Start(script, scripted.Options{})
-	if err != nil {
-		return err
-	}
-	s.onClose(model.Close)
 	home, err := os.MkdirTemp("", "openstation-home")
 	if err != nil {
 		return err
 	}
 	s.onClose(func() error { return os.RemoveAll(home) })
 	s.Namespace += "--offline"
-	s.Environ = environ.FromList(model.Environ(home, s.Environ.Get("PATH"))).With("OPENSTATION_CLAUDE", s.Environ.Get("OPENSTATION_CLAUDE"))
+	s.Environ = s.Environ.Confine(environ.FromList(model.Environ(home, "")))
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/bus/embedded"
 	"github.com/openstation-dev/openstation/internal/gate"
 	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/scripted"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/statedir"
 	"github.com/openstation-dev/openstation/services/bridge"
@@ -24,6 +25,8 @@ type Options struct {
 	// Offline answers from the workspace's script, and keeps its conversations
 	// and usage apart from the real ones.
 	Offline bool
+	// Model, if set, is Offline with a scripted model that the caller keeps.
+	Model *scripted.Server
 	// Executor is passed on. The station fills in its CacheDir and Toolset.
 	Executor executor.Options
 }
@@ -73,8 +76,8 @@ func Open(process *service.Process, root string, o Options) (*Station, error) {
 		s.Server = server.Bus()
 		s.onClose(server.Close)
 	}
-	if o.Offline {
-		if err := s.goOffline(); err != nil {
+	if o.Offline || o.Model != nil {
+		if err := s.goOffline(o.Model); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}

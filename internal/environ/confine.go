@@ -1,0 +1,22 @@
+package environ
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Confine returns a copy for running against a scripted model. Its children
+// start from scratch: they get the model's variables, a few that say how to
+// find and run programs, and what the workspace itself declares. Nothing from
+// the process, env or env_file can point them at a real model or a login.
+func (e Env) Confine(model Env) Env { return Env{vars: e.vars, model: model.Without("PATH").vars} }
+
+func confine(vars, model map[string]string, declared func(name string) bool) {
+	harmless := []string{"PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "VIRTUAL_ENV"}
+	maps.DeleteFunc(vars, func(name, _ string) bool {
+		steersClaude := strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE") || strings.HasSuffix(strings.ToUpper(name), "_PROXY")
+		return steersClaude || !declared(name) && !slices.Contains(harmless, name)
+	})
+	maps.Copy(vars, model)
+}
