@@ -1,28 +1,230 @@
 // Package executor runs turns: it claims each one, drives claude through it,
-// and stores what came of it.
+// and stores what came of it. It runs inbound stages too, since it is the one
+// service that has the workspace's files.
 package executor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
+	"time"
 
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/claude"
+	"github.com/openstation-dev/openstation/internal/gate"
 	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/permit"
+	"github.com/openstation-dev/openstation/internal/proctree"
 	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+const (
+	// announcePause is the least time between two announcements of capacity.
+	announcePause = 5 * time.Millisecond
+	// lastWords is how long interrupted turns get to store their outcomes.
+	lastWords = 5 * time.Second
 )
 
 // Options are what an executor needs to know besides the manifest.
 type Options struct {
-	CacheDir   string
-	Others     func() []*manifest.Manifest
-	Toolset    string
-	Allow      []string
+	// CacheDir holds transcripts and attachments, and may be shared between
+	// executors. The default is "executor" in the workspace's state folder.
+	CacheDir string
+	// Others returns the other workspaces in this process, whose secrets this
+	// one's children must not get. It may be nil.
+	Others func() []*manifest.Manifest
+	// Toolset names the tool surfaces, so that a turn can ask for them.
+	Toolset string
+	// Allow holds the tool surfaces' grants.
+	Allow []string
+	// MCPServers holds the tool surfaces' servers, in the form of .mcp.json.
 	MCPServers map[string]json.RawMessage
-	NoSpares   bool
-	Kind       manifest.ExecutorKind
+	// NoSpares starts no process ahead of need, for a short-lived command.
+	NoSpares bool
+	// Kind, if set, overrides the manifest's.
+	Kind manifest.ExecutorKind
+
+	// Tests shorten these. Zero is the default.
+	approvalPatience, stageTimeout time.Duration
 }
 
-// Run serves turns until ctx ends.
-func Run(context.Context, *service.Env, Options) error {
-	return errors.New("the executor cannot run turns yet")
+type executor struct {
+	*service.Env
+	options Options
+	store   *store.Store
+	permits *permit.Pool
+	keeper  *proctree.Keeper
+	cache   *cache
+	metrics metrics
+
+	jobs     *jobs
+	sessions *sessions
+	spares   *spares
+	stages   chan struct{} // a place for each stage command that runs
+	changed  signal        // the capacity has
+}
+
+// Run serves turns until ctx ends. Running turns then get env.Drain to finish,
+// and no child process is left when it returns.
+func Run(ctx context.Context, env *service.Env, o Options) (err error) {
+	m := env.Manifest.Current()
+	e := &executor{Env: env, options: o, stages: make(chan struct{}, maxStages), changed: newSignal()}
+	if err := gate.Check(env.Root, m); err != nil {
+		return err
+	}
+	if _, err := e.childEnviron(m); err != nil {
+		return err
+	}
+	if e.cache, err = openCache(env, o.CacheDir); err != nil {
+		return err
+	}
+	defer e.cache.close()
+	if e.store, err = store.Open(ctx, env.Bus); err != nil {
+		return err
+	}
+	if e.permits, err = permit.Open(env.Bus, e.store, func() manifest.Limits { return env.Manifest.Current().Limits }); err != nil {
+		return err
+	}
+	defer e.permits.Close()
+	if e.keeper, err = proctree.NewKeeper(); err != nil {
+		return err
+	}
+	defer e.keeper.Close()
+
+	bounds := m.Executor
+	if cmp.Or(o.Kind, bounds.Kind) == manifest.Oneshot {
+		bounds.MaxWarm, bounds.Spares = 0, 0
+	} else if o.NoSpares {
+		bounds.Spares = 0
+	}
+	e.jobs = newJobs(bounds.Slots, e.changed)
+	e.sessions = newSessions(e.store.Transcripts, e.cache, bounds, e.changed)
+	defer e.sessions.close()
+	e.metrics = newMetrics(env.Metrics, e.sessions)
+	e.spares = startSpares(e, bounds)
+	defer e.spares.close()
+	return e.serve(ctx)
+}
+
+func (e *executor) serve(ctx context.Context) error {
+	server, err := call.Execute(e.Instance).Serve(e.Bus, e.execute)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	unlistenStop, err := call.Stop.Listen(e.Bus, func(stop *pb.Stop) *pb.Ack {
+		e.jobs.stop(stop.Turn)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer unlistenStop()
+	unlistenRoll, err := call.Roll.Listen(e.Bus, func(*pb.Ack) *pb.Ack {
+		e.changed.raise()
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer unlistenRoll()
+
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	working, stopChores := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopChores()
+	e.Health.ReportCapacity(e.capacity)
+	e.Health.Probe(e.store.Leases.Ping)
+	chores.Go(func() { e.announce(working) })
+	chores.Go(func() { e.keepHouse(working) })
+	chores.Go(func() { e.cache.keepBounded(working) })
+
+	<-ctx.Done()
+	e.spares.close()
+	e.jobs.drain(e.Drain, lastWords)
+	_ = call.Capacity.Tell(e.Bus, e.capacity()) // The turnrunners notice silence too.
+	return nil
+}
+
+func (e *executor) capacity() *pb.Capacity {
+	running, draining := e.jobs.load()
+	return &pb.Capacity{
+		Instance: e.Instance, Toolset: e.options.Toolset,
+		Slots: int32(e.jobs.slots), Running: int32(running), Draining: draining,
+		Warm: e.sessions.warm(), Spares: int32(e.spares.count()),
+	}
+}
+
+func (e *executor) announce(ctx context.Context) {
+	regular := time.NewTicker(call.AnnounceEvery)
+	defer regular.Stop()
+	for {
+		_ = call.Capacity.Tell(e.Bus, e.capacity()) // The next one makes up for it.
+		time.Sleep(announcePause)
+		select {
+		case <-e.changed:
+		case <-regular.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// keepHouse closes idle processes, and reports whether there is a claude to run.
+func (e *executor) keepHouse(ctx context.Context) {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	var reported error
+	for {
+		_, err := claude.Find(e.Environ)
+		if err == nil {
+			e.Health.Ready()
+		} else {
+			if reported == nil {
+				e.Log.Error("no turn can run", "error", err)
+			}
+			e.Health.Unready(err.Error())
+		}
+		reported = err
+		e.sessions.tidy()
+		select {
+		case <-tick.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// execute takes an assignment. An error declines it.
+func (e *executor) execute(ctx context.Context, req call.Request[*pb.Assignment]) (*pb.Outcome, error) {
+	assigned := req.Body.GetTurn()
+	if assigned.GetId() == "" || assigned.Envelope == nil || !req.Body.Stage && assigned.Session == "" {
+		return nil, errors.New("the assignment is incomplete")
+	}
+	job, err := e.jobs.admit(assigned.Id, !req.Body.Stage)
+	if err != nil {
+		return nil, err
+	}
+	defer job.end()
+	t := &task{executor: e, Turn: assigned, job: job, log: e.Log.With("turn", assigned.Id, "agent", assigned.Agent)}
+	if req.Body.Stage {
+		return t.runStages(ctx)
+	}
+	return t.runTurn(ctx, req.Progress)
+}
+
+// A signal wakes a goroutine. Raising it again before then changes nothing.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
 }

@@ -1,0 +1,218 @@
+package claude
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/proctree"
+)
+
+const (
+	startTimeout = 90 * time.Second
+	// settingsRequest is the id of the one request whose answer matters.
+	settingsRequest = "settings"
+)
+
+// Two of the reasons why a process never gets ready.
+var (
+	ErrSettings  = errors.New("claude would ignore settings")
+	ErrNoSession = errors.New("claude cannot resume the session")
+)
+
+// A Process is a running claude that takes one message after another. Only
+// Allow, Deny, Ready and Alive may be called while another method runs.
+type Process struct {
+	tree   *proctree.Process
+	events chan Event
+	// closing releases the reader when nobody wants its events.
+	closing chan struct{}
+	close   func()
+
+	checked  chan struct{} // closed once rejected is final
+	rejected error
+
+	mu        sync.Mutex
+	writing   chan struct{} // closed when the latest write is over
+	written   int64         // by the writes that are over
+	messageAt int64         // what written was before the latest message
+}
+
+// Start launches claude, and asks it at once what it made of its settings.
+func Start(keeper *proctree.Keeper, plan *Plan, session Session) (*Process, error) {
+	command, err := plan.command(session)
+	if err != nil {
+		return nil, fmt.Errorf("prepare claude's folder: %w", err)
+	}
+	tree, err := keeper.Start(command)
+	if err != nil {
+		return nil, fmt.Errorf("start claude: %w", err)
+	}
+	p := &Process{
+		tree: tree, events: make(chan Event, 64),
+		closing: make(chan struct{}), checked: make(chan struct{}), writing: make(chan struct{}),
+	}
+	p.close = sync.OnceFunc(func() {
+		close(p.closing)
+		tree.Stop()
+	})
+	close(p.writing)
+	go p.read()
+	p.write(input{Type: "control_request", RequestID: settingsRequest, Request: &controlRequest{Subtype: "get_settings"}})
+	return p, nil
+}
+
+// Ready waits until claude has started and accepted all of its settings. It
+// would run a turn without them, so send nothing before this has returned nil.
+func (p *Process) Ready(ctx context.Context) error {
+	select {
+	case <-p.checked:
+		return p.rejected
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(startTimeout):
+		return fmt.Errorf("claude did not start within %s", startTimeout)
+	}
+}
+
+// Alive reports whether the process has not ended.
+func (p *Process) Alive() bool { return !p.tree.Exited() }
+
+// Send begins a turn. Its events come on the channel, up to a Result. If the
+// channel closes first, claude has died, and Death says how.
+func (p *Process) Send(message []Block) <-chan Event {
+	for len(p.events) > 0 {
+		<-p.events // Nothing that came between turns is about this one.
+	}
+	p.write(input{Type: "user", ClientComposed: true, Message: &userMessage{Role: "user", Content: message}})
+	return p.events
+}
+
+// Allow lets the call of a Question run.
+func (p *Process) Allow(q Question) { p.answer(q, "allow", "") }
+
+// Deny refuses the call of a Question, and tells the model why.
+func (p *Process) Deny(q Question, why string) { p.answer(q, "deny", why) }
+
+func (p *Process) answer(q Question, behavior, message string) {
+	response := &controlResponse{Subtype: "success", RequestID: q.Request}
+	response.Response.Behavior, response.Response.Message = behavior, message
+	p.write(input{Type: "control_response", Response: response})
+}
+
+// Interrupt asks claude to end the turn and its tool. A Result should follow.
+func (p *Process) Interrupt() {
+	p.write(input{Type: "control_request", RequestID: "interrupt", Request: &controlRequest{Subtype: "interrupt"}})
+}
+
+// Close ends claude and everything that it started, within about half a second.
+func (p *Process) Close() { p.close() }
+
+// Death closes a process that has died, and returns the cause. Untouched is
+// true if it never read any of the latest message, which may then be sent again.
+func (p *Process) Death() (untouched bool, cause error) {
+	cause = p.exit()
+	p.Close()
+	p.mu.Lock()
+	writing := p.writing
+	p.mu.Unlock()
+	<-writing
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.written-p.tree.Unread() <= p.messageAt, cause
+}
+
+// exit explains the end of claude's output.
+func (p *Process) exit() error {
+	select {
+	case <-p.tree.Done():
+	case <-time.After(2 * time.Second):
+		return errors.New("claude closed its output")
+	}
+	if err := p.tree.Wait(); err != nil {
+		return fmt.Errorf("claude ended: %w", err)
+	}
+	return errors.New("claude exited without an answer")
+}
+
+// write queues a line and never blocks, since claude may have stopped reading.
+// A write fails only when claude is gone, which the reader reports.
+func (p *Process) write(in input) {
+	line, _ := json.Marshal(in) // None of its types can fail to encode.
+	done := make(chan struct{})
+	p.mu.Lock()
+	previous := p.writing
+	p.writing = done
+	p.mu.Unlock()
+	go func() {
+		defer close(done)
+		<-previous
+		n, _ := p.tree.Stdin.Write(append(line, '\n'))
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if in.Message != nil {
+			p.messageAt = p.written
+		}
+		p.written += int64(n)
+	}()
+}
+
+func (p *Process) read() {
+	defer close(p.events)
+	lines := bufio.NewReader(p.tree.Stdout)
+	p.rejected = p.readSettings(lines)
+	close(p.checked)
+	for {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return
+		}
+		out := parse(line)
+		if out.Type == "control_request" && out.Request.Subtype != "can_use_tool" {
+			p.write(input{Type: "control_response", Response: &controlResponse{Subtype: "error", RequestID: out.RequestID, Error: "not supported"}})
+			continue
+		}
+		for _, event := range out.events() {
+			select {
+			case p.events <- event:
+			case <-p.closing:
+				return
+			}
+		}
+	}
+}
+
+// readSettings reads as far as the answer to get_settings.
+func (p *Process) readSettings(lines *bufio.Reader) error {
+	for {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return startFailure(p.exit())
+		}
+		switch out := parse(line); {
+		case out.Type == "result" && out.IsError:
+			return startFailure(out.result().Err)
+		case out.Type != "control_response" || out.Response.RequestID != settingsRequest:
+		case out.Response.Subtype != "success":
+			return fmt.Errorf("claude cannot report its settings, so upgrade it: %s", out.Response.Error)
+		case len(out.Response.Response.Errors) > 0:
+			return fmt.Errorf("%w: %s", ErrSettings, out.Response.Response.Errors)
+		default:
+			return nil
+		}
+	}
+}
+
+func startFailure(cause error) error {
+	for _, sign := range []string{"No conversation found", "Failed to resume session"} {
+		if strings.Contains(cause.Error(), sign) {
+			return fmt.Errorf("%w: %w", ErrNoSession, cause)
+		}
+	}
+	return cause
+}

@@ -1,0 +1,84 @@
+package executor
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/openstation-dev/openstation/internal/claude"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/markdown"
+)
+
+// An exactCall is all of a call that bears on what it does: what an approver
+// is shown, and what "Allow for this session" covers.
+type exactCall struct {
+	tool string
+	// input is JSON, laid out in one way only.
+	input string
+	// command is set for a shell command that has no other input.
+	command string
+}
+
+func newExactCall(call claude.Call) exactCall {
+	exact := exactCall{tool: call.Tool, input: string(call.Input)}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(call.Input, &fields) != nil {
+		return exact
+	}
+	if call.Tool == "Bash" {
+		// The model's own caption has no effect, and could only mislead.
+		if delete(fields, "description"); len(fields) == 1 {
+			_ = json.Unmarshal(fields["command"], &exact.command) // Otherwise the JSON is shown.
+		}
+	}
+	var canonical bytes.Buffer
+	encoder := json.NewEncoder(&canonical)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if encoder.Encode(fields) == nil {
+		exact.input = strings.TrimSpace(canonical.String())
+	}
+	return exact
+}
+
+func (c exactCall) digest() string { return ident.Hash("grant", c.tool, c.input) }
+
+// request returns the Markdown that asks for the call. A command with anything
+// unseen in it is shown as JSON, where an escape cannot be mistaken for text.
+func (c exactCall) request(hide func(string) string) string {
+	shown := c.command
+	if shown == "" || strings.ContainsFunc(shown, unseen) {
+		shown = reveal(c.input)
+	}
+	tool := strings.NewReplacer("`", "'", "\n", " ").Replace(reveal(c.tool))
+	return fmt.Sprintf("I need approval to use `%s`:\n\n%s", tool, markdown.Code(hide(shown)))
+}
+
+// unseen reports whether a character shows as nothing, or as a plain space, or
+// changes how the text around it is shown.
+func unseen(r rune) bool {
+	const blankBraille = '\u2800'
+	if r == '\n' || r == '\t' {
+		return false
+	}
+	return !unicode.IsPrint(r) || r == blankBraille || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// reveal writes the unseen characters in JSON as escapes.
+func reveal(text string) string {
+	var revealed strings.Builder
+	for _, r := range text {
+		if !unseen(r) {
+			revealed.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&revealed, `\u%04x`, unit)
+		}
+	}
+	return revealed.String()
+}

@@ -1,0 +1,123 @@
+package executor
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/openstation-dev/openstation/internal/claude"
+	"github.com/openstation-dev/openstation/internal/environ"
+	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/manifest"
+)
+
+// A plan is how an agent would be launched now.
+type plan struct {
+	*claude.Plan
+	fingerprint string
+}
+
+// plan reads the workspace afresh, so that an edit counts from the next turn.
+func (e *executor) plan(m *manifest.Manifest, agent string) (*plan, error) {
+	binary, err := claude.Find(e.Environ)
+	if err != nil {
+		return nil, fail(sayNoClaude, err)
+	}
+	env, err := e.childEnviron(m)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := gate.Compile(e.Root, m, agent, gate.Extra{Allow: e.options.Allow, Deny: e.restrictions(env)})
+	if err != nil {
+		return nil, fail(sayBadGate, err)
+	}
+	p := &claude.Plan{
+		Binary: binary, Workspace: e.Root, Env: env, Policy: policy,
+		MCPServers: e.options.MCPServers, Ask: len(m.Agents[agent].Approvers) > 0,
+	}
+	return &plan{p, p.Fingerprint()}, nil
+}
+
+// childEnviron returns the environment of claude and of stages, and from then
+// on keeps Claude's credentials in it out of chats and logs.
+func (e *executor) childEnviron(m *manifest.Manifest) (environ.Env, error) {
+	var others []*manifest.Manifest
+	if e.options.Others != nil {
+		others = e.options.Others()
+	}
+	env, err := environ.Child(e.Environ, e.Root, m, others)
+	if err != nil {
+		return env, fail(sayBadEnvironment, err)
+	}
+	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
+		e.Secrets.Add(env.Get(name))
+	}
+	return env, nil
+}
+
+// restrictions are deny rules on the platform's own files: this workspace's,
+// and those of its neighbours in the state folder. Claude already blocks reads
+// outside the workspace, but not writes, and not in its own config folder.
+func (e *executor) restrictions(env environ.Env) []string {
+	everyState := filepath.Join(literal(filepath.Dir(filepath.Dir(e.cache.root))), "*")
+	secret := []string{everyState + "/jetstream/**", everyState + "/server.token"}
+	for _, name := range []string{"OPENSTATION_NATS_CREDS", "OPENSTATION_NATS_KEY"} {
+		if file, err := filepath.Abs(e.Environ.Get(name)); err == nil && e.Environ.Get(name) != "" {
+			secret = append(secret, literal(file))
+		}
+	}
+	if !env.HasClaudeCredentials() {
+		login := claude.LoginDir(env)
+		if !filepath.IsAbs(login) {
+			login = filepath.Join(e.Root, login)
+		}
+		secret = append(secret, literal(login)+"/**")
+	}
+	// The caches cannot be closed to reading, since a deny rule would also beat
+	// the agent's right to its own attachments.
+	rules := []string{"Edit(/" + everyState + "/" + literal(filepath.Base(e.cache.root)) + "/**)", "Edit(/" + everyState + "/server.address)"}
+	for _, pattern := range secret {
+		rules = append(rules, "Read(/"+pattern+")", "Edit(/"+pattern+")")
+	}
+	return rules
+}
+
+// literal returns the pattern of a file rule that matches path alone.
+func literal(path string) string {
+	var pattern strings.Builder
+	for _, c := range path {
+		if strings.ContainsRune(`\()[]*`, c) {
+			pattern.WriteByte('\\')
+		}
+		pattern.WriteRune(c)
+	}
+	return pattern.String()
+}
+
+// A process is a running claude, and what it was launched with.
+type process struct {
+	*claude.Process
+	plan    *plan
+	session claude.Session
+}
+
+// suits reports whether the process is as good as one launched now.
+func (p *process) suits(now *plan) bool { return p.Alive() && p.plan.fingerprint == now.fingerprint }
+
+// transcript finds the file of a process that began a new session.
+func (p *process) transcript() string { return p.plan.Transcript(p.session) }
+
+// launch starts claude in a session's folder, on a new session unless the
+// transcript of claudeID is given to resume.
+func (e *executor) launch(p *plan, dir, claudeID, resume string) (*process, error) {
+	if resume == "" {
+		claudeID = uuid.NewString()
+	}
+	session := claude.Session{ID: claudeID, Resume: resume, Dir: dir, Files: e.cache.filesDir(claudeID)}
+	started, err := claude.Start(e.keeper, p.Plan, session)
+	if err != nil {
+		return nil, fail(sayNoStart, err)
+	}
+	return &process{started, p, session}, nil
+}

@@ -1,0 +1,96 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/openstation-dev/openstation/internal/lease"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// A task is the executor's work on one assignment.
+type task struct {
+	*executor
+	*pb.Turn
+	job *job
+	log *slog.Logger
+}
+
+// claim makes the turn this executor's: its stages if session is empty, and
+// otherwise its run. If won is false, the other results answer the call.
+func (t *task) claim(ctx context.Context, session string) (won bool, _ *pb.Outcome, _ error) {
+	record, won, err := t.store.Turns.Claim(ctx, t.Id, t.Instance, session)
+	switch {
+	case won || err != nil:
+		return won, nil, err
+	case record.Outcome != nil:
+		return false, record.Outcome, nil
+	case record.Passed && session == "":
+		return false, &pb.Outcome{}, nil
+	case record.Executor != t.Instance:
+		return false, nil, errors.New("another executor has the turn")
+	}
+	// A call for a turn that is running here would have joined it.
+	outcome, err := t.interrupt(ctx, errors.New("it was claimed here, but is not running"))
+	return false, outcome, err
+}
+
+func (t *task) interrupt(ctx context.Context, cause error) (*pb.Outcome, error) {
+	t.log.Warn("turn interrupted", "error", cause)
+	t.job.vacate()
+	return t.store.Interrupt(ctx, t.Id)
+}
+
+// runTurn sees a turn through to a stored outcome, or declines it unclaimed.
+func (t *task) runTurn(ctx context.Context, report func(*pb.Progress)) (*pb.Outcome, error) {
+	// The hold's clock starts before the lease is looked at, so that however
+	// long the claim takes, a hold that is still good means a lease that is.
+	hold := lease.Keep(ctx,
+		func(ctx context.Context) error { return t.store.Leases.Renew(ctx, t.Conversation, t.Id) },
+		func(ctx context.Context) error { return t.permits.Renew(ctx, t.Id) })
+	defer hold.Stop()
+	if holder, err := t.store.Leases.Holder(hold.Context(), t.Conversation); err != nil {
+		return nil, err
+	} else if holder != t.Id {
+		return nil, errors.New("the turn does not hold its conversation's lease")
+	}
+	if won, outcome, err := t.claim(ctx, t.Session); !won {
+		return outcome, err
+	}
+
+	r := &run{task: t, hold: hold, progress: startProgress(report, t.Secrets)}
+	outcome, err := r.outcome()
+	r.progress.stop()
+	if err == nil {
+		outcome, err = t.finish(hold, outcome)
+	}
+	if err != nil {
+		return t.interrupt(ctx, err)
+	}
+	return outcome, nil
+}
+
+// finish stores the turn's cost and outcome, and returns the outcome that counts.
+func (t *task) finish(hold *lease.Hold, outcome *pb.Outcome) (*pb.Outcome, error) {
+	if err := hold.Err(); err != nil {
+		return nil, err
+	}
+	t.job.vacate()
+	var accounting sync.WaitGroup
+	defer accounting.Wait()
+	accounting.Go(func() {
+		usage := &pb.Usage{Time: timestamppb.Now(), Agent: t.Agent, Person: t.Person, CostUsd: outcome.CostUsd}
+		if err := t.store.Usage.Add(hold.Context(), t.Id, usage); err != nil {
+			t.log.Error("could not record the turn's cost", "error", err)
+		}
+	})
+	return t.store.Turns.Finish(hold.Context(), t.Id, outcome)
+}
+
+// isLost reports whether an error means that a turn may store nothing more.
+func isLost(err error) bool { return errors.Is(err, store.ErrFenced) || errors.Is(err, lease.ErrLost) }
