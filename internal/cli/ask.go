@@ -39,19 +39,12 @@ func (a *app) askCommand() *cobra.Command {
 			}
 			ctx, stop := service.UntilSignal()
 			defer stop()
-			if flags.Offline {
-				cmd.PrintErrln(offlineNotice)
-			}
 			return a.withChat(ctx, cmd.ErrOrStderr(), flags, func(chat repl.Chat, _ *station.Station) error {
 				reply, err := chat.Ask(ctx, text)
 				if reply == nil {
 					return err
 				}
-				if asJSON {
-					err = errors.Join(err, printJSON(cmd.OutOrStdout(), reply))
-				} else {
-					err = errors.Join(err, reply.Print(cmd.OutOrStdout()))
-				}
+				err = errors.Join(err, printAs(cmd.OutOrStdout(), reply, asJSON))
 				if err == nil && !reply.Answered() {
 					err = fmt.Errorf("the message was not answered: %s", reply.Outcome)
 				}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,9 +17,6 @@ import (
 	"github.com/openstation-dev/openstation/internal/station"
 	repl "github.com/openstation-dev/openstation/services/connector-repl"
 )
-
-// startPatience bounds the start of the pipeline, which waits for JetStream.
-const startPatience = time.Minute
 
 // offlineNotice labels every run on the scripted model.
 const offlineNotice = "Offline: a scripted model answers, not Claude. The gate and the tools are real."
@@ -52,13 +47,16 @@ func (a *app) withChat(ctx context.Context, log io.Writer, f chatFlags, use func
 	if err != nil {
 		return err
 	}
+	if f.Offline {
+		fmt.Fprintln(log, offlineNotice)
+	}
 	// A reader that goes away must give a failed write, and so a clean stop.
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
 	return a.withStation(ctx, log, f.Options, func(s *station.Station) error {
-		starting, cancel := context.WithTimeoutCause(ctx, startPatience, errors.New("the services did not start in time: run `openstation doctor`"))
+		starting, cancel := withPatience(ctx)
 		defer cancel()
 		if _, err := a.connect(starting, s); err != nil {
 			return err
@@ -78,6 +76,6 @@ func chooseAgent(m *manifest.Manifest, name string) (string, error) {
 	case slices.Contains(names, name):
 		return name, nil
 	default:
-		return "", usageError{fmt.Errorf("%s has no agent %q: choose from %s", m.Name, name, strings.Join(names, ", "))}
+		return "", usagef("%s has no agent %q: choose from %s", m.Name, name, strings.Join(names, ", "))
 	}
 }

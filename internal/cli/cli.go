@@ -90,7 +90,8 @@ func (a *app) rootCommand(stdin io.Reader, stdout, stderr io.Writer) *cobra.Comm
 		}
 	}
 	group("Run", a.devCommand(), a.askCommand(), a.serveCommand())
-	group("Build", a.checkCommand(), a.gatesCommand())
+	group("Build", a.initCommand(), a.checkCommand(), a.gatesCommand(), a.testCommand())
+	group("Operate", a.doctorCommand(), a.statusCommand(), a.usageCommand())
 	root.AddCommand(versionCommand())
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()

@@ -14,9 +14,12 @@ import (
 	"github.com/openstation-dev/openstation/internal/station"
 )
 
-// natsPatience is how long a command waits for an outside server. Services wait
-// for as long as it takes, but a person would rather be told.
-const natsPatience = 5 * time.Second
+// How long a command waits for an outside server, and for the stores. Services
+// wait for as long as it takes, but a person would rather be told.
+const (
+	natsPatience  = 5 * time.Second
+	storePatience = time.Minute
+)
 
 // withStation opens the workspace's station for the length of use. Warnings and
 // errors are logged to log.
@@ -37,13 +40,26 @@ func (a *app) withStation(ctx context.Context, log io.Writer, o station.Options,
 	return errors.Join(use(s), s.Close())
 }
 
-// connect joins the station's server, or soon says why it cannot.
+// withPatience bounds a wait for the stores.
+func withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, storePatience, fmt.Errorf("no answer in %s: run `openstation doctor`", storePatience))
+}
+
+// connect joins the station's server. Of an outside one that does not answer,
+// or has no JetStream, it soon says so.
 func (a *app) connect(ctx context.Context, s *station.Station) (*service.Env, error) {
-	if a.environ.Get(bus.EnvURL) != "" {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, natsPatience,
-			fmt.Errorf("no answer in %s: start that server, or correct %s", natsPatience, bus.EnvURL))
-		defer cancel()
+	if a.environ.Get(bus.EnvURL) == "" {
+		return s.Connect(ctx, manifest.ConnectorREPL)
 	}
-	return s.Connect(ctx, manifest.ConnectorREPL)
+	ctx, cancel := context.WithTimeoutCause(ctx, natsPatience,
+		fmt.Errorf("no answer in %s: start that server, or correct %s", natsPatience, bus.EnvURL))
+	defer cancel()
+	env, err := s.Connect(ctx, manifest.ConnectorREPL)
+	if err != nil {
+		return nil, err
+	}
+	if enabled, _ := env.Bus.ConnectedServerJetStream(); !enabled && env.Bus.ConnectedClusterName() == "" {
+		return nil, fmt.Errorf("the NATS server at %s has no JetStream: start it with `--jetstream`", s.Server)
+	}
+	return env, nil
 }

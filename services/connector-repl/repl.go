@@ -36,6 +36,7 @@ type Reply struct {
 	CostUSD float64  `json:"cost_usd"`
 
 	fallback string
+	calls    []*pb.ToolCall
 }
 
 // A Button is an option. Sending its id chooses it.
@@ -60,7 +61,7 @@ func (c Chat) ask(ctx context.Context, text string, watch func(*pb.Progress)) (*
 	}
 	r := &Reply{
 		Outcome: notice.Name(outcome.Status), Agent: outcome.Agent, Text: outcome.Text, CostUSD: outcome.CostUsd,
-		Buttons: []Button{}, Files: []File{}, fallback: reply.Fallback(outcome.Buttons),
+		Buttons: []Button{}, Files: []File{}, fallback: reply.Fallback(outcome.Buttons), calls: outcome.Calls,
 	}
 	for _, button := range outcome.Buttons {
 		r.Buttons = append(r.Buttons, Button{ID: button.Id, Label: button.Label})

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/openstation-dev/openstation/internal/doctor"
+	"github.com/openstation-dev/openstation/internal/doctor/checkup"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	email "github.com/openstation-dev/openstation/services/connector-email"
+	slack "github.com/openstation-dev/openstation/services/connector-slack"
+	telegram "github.com/openstation-dev/openstation/services/connector-telegram"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Find what would keep the workspace from running here",
+		Long: "Examines claude, its credentials, the variables, the programs that grants and stages run, the\n" +
+			"gates, the state folder, NATS and each connector's login. Every failure comes with its fix.\n" +
+			"It runs no turn and sends no message.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			root, err := a.root()
+			if err != nil {
+				return err
+			}
+			findings := checkup.Run(cmd.Context(), root, a.environ, map[string]checkup.Check{
+				manifest.ConnectorTelegram: telegram.Diagnose,
+				manifest.ConnectorSlack:    slack.Diagnose,
+				manifest.ConnectorEmail:    email.Diagnose,
+			})
+			if failures := doctor.Print(cmd.OutOrStdout(), findings); failures > 0 {
+				return fmt.Errorf("%d of %d checks failed", failures, len(findings))
+			}
+			return nil
+		},
+	}
+}

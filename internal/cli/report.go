@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/station"
+)
+
+// A report prints itself for a person, and marshals to JSON for a program.
+type report interface{ Print(io.Writer) error }
+
+// printReport reads a report from the workspace's server, and starts no service.
+func printReport[R report](a *app, cmd *cobra.Command, asJSON bool, read func(context.Context, *bus.Bus) (R, error)) error {
+	return a.withStation(cmd.Context(), cmd.ErrOrStderr(), station.Options{}, func(s *station.Station) error {
+		ctx, cancel := withPatience(cmd.Context())
+		defer cancel()
+		env, err := a.connect(ctx, s)
+		if err != nil {
+			return err
+		}
+		r, err := read(ctx, env.Bus)
+		if err != nil {
+			return err
+		}
+		return printAs(cmd.OutOrStdout(), r, asJSON)
+	})
+}
+
+// printAs writes a report in either form. It escapes the control characters that
+// JSON would let through, since a terminal acts on some of them.
+func printAs(w io.Writer, r report, asJSON bool) error {
+	if !asJSON {
+		return r.Print(w)
+	}
+	var encoded, safe strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(r); err != nil {
+		return err
+	}
+	for _, c := range encoded.String() {
+		if unicode.IsControl(c) && c != '\n' {
+			fmt.Fprintf(&safe, `\u%04x`, c)
+		} else {
+			safe.WriteRune(c)
+		}
+	}
+	_, err := io.WriteString(w, safe.String())
+	return err
+}

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/overview"
+)
+
+func (a *app) usageCommand() *cobra.Command {
+	var asJSON bool
+	var month string
+	cmd := &cobra.Command{
+		Use:   "usage",
+		Short: "Show a month's turns and cost by day, agent and person",
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			when := time.Now()
+			if month != "" {
+				if when, err = time.Parse(overview.MonthLayout, month); err != nil {
+					return usagef("--month is %q: write it as YYYY-MM", month)
+				}
+			}
+			return printReport(a, cmd, asJSON, func(ctx context.Context, b *bus.Bus) (*overview.Usage, error) {
+				return overview.ReadUsage(ctx, b, when)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVar(&month, "month", "", "the UTC month, as `YYYY-MM` (default: this one)")
+	return cmd
+}

@@ -1,0 +1,38 @@
+package checkup
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/openstation-dev/openstation/internal/claudetest"
+	"github.com/openstation-dev/openstation/internal/environ"
+)
+
+func TestCredentials(t *testing.T) {
+	const own = "your own claude login"
+	for _, c := range []struct{ variable, file, content, want string }{
+		{},
+		{variable: "ANTHROPIC_API_KEY="},
+		{variable: "ANTHROPIC_API_KEY=k", want: "ANTHROPIC_API_KEY"},
+		{variable: "CLAUDE_CODE_OAUTH_TOKEN=t", want: "CLAUDE_CODE_OAUTH_TOKEN"},
+		{variable: "CLAUDE_CODE_USE_VERTEX=1", want: "CLAUDE_CODE_USE_VERTEX"},
+		{variable: "CLAUDE_CODE_USE_BEDROCK=0"},
+		{variable: "CLAUDE_CODE_USE_POWERSHELL_TOOL=1"},
+		{file: "home/.claude/.credentials.json", content: `{"claudeAiOauth": {"accessToken": "t"}}`, want: own},
+		{file: "home/.claude/.credentials.json", content: `{"mcpOAuth": {}}`},
+		{file: "home/.claude.json", content: `{"oauthAccount": {}}`, want: own},
+		{file: "home/.claude.json", content: `{"numStartups": 3, "oauthAccount": null}`},
+		{file: "home/.claude.json", content: `{"oauthAccount": {}}`, variable: "CLAUDE_CONFIG_DIR=elsewhere"},
+		{file: "work/.claude/settings.json", content: `{"apiKeyHelper": "pass claude"}`, want: "the apiKeyHelper in .claude/settings.json"},
+	} {
+		files := map[string]string{}
+		if c.file != "" {
+			files[c.file] = c.content
+		}
+		dir := claudetest.Workspace(t, files)
+		child := environ.FromList([]string{"HOME=" + filepath.Join(dir, "home"), c.variable})
+		if got := Credentials(filepath.Join(dir, "work"), child); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package repl
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+func TestRenderLaysOutMarkdown(t *testing.T) {
+	const source = "# Plan\n\n- **buy** milk\n- see [the list](https://example.com/list)\n\nType <name>, `a < b` or \\<c>.\nNext line.\n\n<div>\nkept\n</div>"
+	for _, colour := range []bool{true, false} {
+		text := style{colour: colour}.render(source, 60)
+		if strings.Contains(text, "\x1b[") != colour || strings.Contains(text, "\x1b]") {
+			t.Errorf("colour %v gave %q", colour, text)
+		}
+		for _, want := range []string{"• ", "https://example.com/list", "Type <name>", "a < b", "or <c>.\nNext line.", "<div>\nkept\n</div>"} {
+			if !strings.Contains(ansi.Strip(text), want) {
+				t.Errorf("colour %v: %q is missing from\n%s", colour, want, ansi.Strip(text))
+			}
+		}
+	}
+}
+
+func TestRenderLetsNoEscapeThrough(t *testing.T) {
+	for _, source := range []string{
+		"a\x1b[8mb", "a\u009b8mb", "a\rb\a", "a\u202Eb", "a\x9b8mb", "a&#27;[8mb", "a&#x1b;[2Jb", "`&#27;[8m`", "a\\&#27;[8mb", "a&amp;#27;[8mb",
+		"a&#27;]52;c;aGk=&#7;b", "[x](https://example.com/&#7;&#27;[8m)", "| a |\n|---|\n| &#27;[8m |", "a&#13;b", "![&#27;[8m](x)",
+		"a&#27;]8;;https://example.com&#7;b",
+	} {
+		if text := (style{}).render(source, 60); text != harmless(text) {
+			t.Errorf("%q gave %q", source, text)
+		}
+		text := style{colour: true}.render(source, 60)
+		if bare := colours.ReplaceAllString(text, ""); bare != harmless(bare) || strings.Contains(text, "\x1b[8m") {
+			t.Errorf("%q gave %q in colour", source, text)
+		}
+	}
+}
+
+func TestRenderShowsCostlyMarkdownAsWritten(t *testing.T) {
+	for _, source := range []string{strings.Repeat("> ", 500) + "deep", strings.Repeat("- ", 500) + "deep", strings.Repeat("**a** ", maxRendered)} {
+		if text := (style{colour: true}).render(source, 60); text != source {
+			t.Errorf("%.20q was rendered", source)
+		}
+	}
+}
+
+func TestLiveTextFitsTheScreen(t *testing.T) {
+	lines := lastLines(strings.Repeat("words\tand 漢字漢字漢字漢字漢字漢字漢字 \x1b[2J    \n", 50)+"the end", 20, 5)
+	if len(lines) != 5 || lines[4] != "the end" {
+		t.Fatalf("got %q", lines)
+	}
+	for _, line := range lines {
+		if ansi.StringWidth(line) > 20 || strings.ContainsAny(line, "\x1b\t") {
+			t.Errorf("%q does not fit", line)
+		}
+	}
+}
