@@ -1,0 +1,71 @@
+package stack
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/openstation-dev/openstation/e2e/harness"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+)
+
+const (
+	nodeConfig = `server_name: %s
+listen: %q
+authorization { user: stack, password: %q }
+jetstream { store_dir: %q, sync_interval: always }
+`
+	clusterConfig = `cluster {
+  name: stack
+  listen: %q
+  authorization { user: stack, password: %q }
+  routes: [%s]
+}
+`
+)
+
+// startNATS starts nodes that keep their addresses and their data over a restart.
+func (s *Stack) startNATS(nodes int) {
+	password, addresses := "p"+ident.Random(), s.freeAddresses(2*nodes)
+	clients, peers := addresses[:nodes], addresses[nodes:]
+	var urls, routes []string
+	for i := range nodes {
+		urls = append(urls, "nats://stack:"+password+"@"+clients[i])
+		routes = append(routes, `"nats://stack:`+password+"@"+peers[i]+`"`)
+	}
+	s.URL = strings.Join(urls, ",")
+
+	for i := range nodes {
+		name, dir := fmt.Sprint("node", i), s.t.TempDir()
+		config := fmt.Sprintf(nodeConfig, name, clients[i], password, dir)
+		if nodes > 1 {
+			config += fmt.Sprintf(clusterConfig, peers[i], password, strings.Join(routes, ", "))
+		}
+		file := filepath.Join(dir, "nats.conf")
+		servicetest.Must(s.t, os.WriteFile(file, []byte(config), 0o600))
+		s.add(NATS, func() *harness.Process {
+			cmd := exec.Command(harness.Binary(s.t, "nats-server"), "-c", file)
+			cmd.Env = []string{}
+			return harness.Start(s.t, cmd)
+		}).Name = name
+	}
+}
+
+// freeAddresses picks ports below those that the system hands out, so that no
+// outgoing connection takes one while its node is down.
+func (s *Stack) freeAddresses(n int) (addresses []string) {
+	servicetest.Eventually(s.t, "free ports", func() bool {
+		address := fmt.Sprint("127.0.0.1:", 10_000+rand.N(22_000))
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+		return len(addresses) == n
+	})
+	return addresses
+}
