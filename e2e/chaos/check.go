@@ -1,0 +1,191 @@
+package chaos
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/store"
+)
+
+// A breach is a way of breaking a promise.
+type breach string
+
+const (
+	noOutcome    breach = "without an outcome"
+	twoOutcomes  breach = "with two different outcomes"
+	ranTwice     breach = "run twice"
+	wrongOutcome breach = "with an outcome that belies the journal"
+	unprompted   breach = "replies or runs that nobody asked for"
+	overCap      breach = "starts past the cap"
+	overlap      breach = "starts beside another turn of the conversation"
+	stillHeld    breach = "leases and permits still held"
+)
+
+var breaches = []breach{noOutcome, twoOutcomes, ranTwice, wrongOutcome, unprompted, overCap, overlap, stillHeld}
+
+// The kinds of outcome, as a person tells them apart.
+const (
+	answered    = "answered"
+	busy        = "busy"
+	atCapacity  = "at capacity"
+	interrupted = "interrupted"
+	otherNotice = "other notice"
+)
+
+// frozenAfter is the shortest pause that can cost an executor a lease, which
+// it may have last renewed some seconds before.
+const frozenAfter = store.LeaseTTL - 5*time.Second
+
+// A report is the verdict on a history.
+type report struct {
+	// breaches holds a description of each.
+	breaches map[breach][]string
+	outcomes map[string]int
+	faults   map[string]int
+
+	messages, conversations, ran int
+	// repeated counts the reply parts that were sent again, which is allowed.
+	repeated int
+	// excused counts the runs of frozen executors, which may overlap others.
+	excused int
+	// peak is the most turns that ran at once.
+	peak int
+}
+
+func check(h history) *report {
+	r := &report{breaches: map[breach][]string{}, outcomes: map[string]int{}, faults: map[string]int{}, messages: len(h.messages)}
+	for _, f := range h.faults {
+		r.faults[f.kind+" "+string(f.action)]++
+	}
+	r.checkOutcomes(h)
+	r.checkOverlaps(h)
+	for _, stray := range h.strays {
+		r.found(unprompted, "the reply %q", stray)
+	}
+	for _, held := range h.held {
+		r.found(stillHeld, "%s", held)
+	}
+	return r
+}
+
+func (r *report) found(b breach, format string, args ...any) {
+	r.breaches[b] = append(r.breaches[b], fmt.Sprintf(format, args...))
+}
+
+func (r *report) checkOutcomes(h history) {
+	runs, conversations := map[string]int{}, map[int64]bool{}
+	for _, run := range h.runs {
+		runs[run.text]++
+	}
+	for _, m := range h.messages {
+		conversations[m.conversation] = true
+		times := runs[m.text]
+		delete(runs, m.text)
+		if r.ran += min(times, 1); times > 1 {
+			r.found(ranTwice, "%q ran %d times", m.text, times)
+		}
+		if len(m.replies) == 0 {
+			r.found(noOutcome, "%q", m.text)
+			continue
+		}
+		distinct := slices.Compact(slices.Sorted(slices.Values(m.replies)))
+		if r.repeated += len(m.replies) - len(distinct); len(distinct) > 1 {
+			r.found(twoOutcomes, "%q got %q", m.text, distinct)
+		}
+		reply := m.replies[0]
+		kind := kindOf(reply)
+		r.outcomes[kind]++
+		if kind == answered && (times == 0 || reply != "echo: "+m.text) || (kind == busy || kind == atCapacity) && times > 0 {
+			r.found(wrongOutcome, "%q ran %d times and got %q", m.text, times, reply)
+		}
+	}
+	for text := range runs {
+		r.found(unprompted, "the run of %q", text)
+	}
+	r.conversations = len(conversations)
+}
+
+func kindOf(reply string) string {
+	for start, kind := range map[string]string{"echo: ": answered, "Still working": busy, "I'm at capacity": atCapacity, "I was interrupted": interrupted} {
+		if strings.HasPrefix(reply, start) {
+			return kind
+		}
+	}
+	return otherNotice
+}
+
+// checkOverlaps looks at what else was running at each start.
+func (r *report) checkOverlaps(h history) {
+	conversationOf := map[string]int64{}
+	for _, m := range h.messages {
+		conversationOf[m.text] = m.conversation
+	}
+	var running []run
+	for _, next := range slices.SortedFunc(slices.Values(h.runs), func(a, b run) int { return a.start.Compare(b.start) }) {
+		if next.end.IsZero() {
+			next.end = h.death(next)
+		}
+		if h.frozen(next) {
+			r.excused++
+			continue
+		}
+		running = slices.DeleteFunc(running, func(other run) bool { return !other.end.After(next.start) })
+		for _, other := range running {
+			if conversationOf[other.text] == conversationOf[next.text] {
+				r.found(overlap, "%q started at %s, during %q", next.text, clock(next.start), other.text)
+			}
+		}
+		running = append(running, next)
+		if r.peak = max(r.peak, len(running)); len(running) > h.concurrency {
+			r.found(overCap, "%q made %d at %s", next.text, len(running), clock(next.start))
+		}
+	}
+}
+
+// death is when a run with no end of its own was over: when its executor was.
+// If that never died, the run counts as going on for good.
+func (h history) death(r run) time.Time {
+	for _, f := range h.faults {
+		// A claude that outlives its executor by an instant has a new parent.
+		if f.action != pause && (f.pid == r.executor || f.kind == "executor" && f.end.Sub(r.start).Abs() < 100*time.Millisecond) {
+			return f.end
+		}
+	}
+	return r.start.AddDate(1, 0, 0)
+}
+
+// frozen reports whether a run's executor was paused during it, for long enough
+// to lose its lease.
+func (h history) frozen(r run) bool {
+	return slices.ContainsFunc(h.faults, func(f fault) bool {
+		return f.action == pause && f.pid == r.executor && f.end.Sub(f.start) >= frozenAfter && f.start.Before(r.end) && r.start.Before(f.end)
+	})
+}
+
+func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }
+
+func (r *report) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d messages in %d conversations; %d ran, at most %d at once (%d under a frozen executor aside)\n",
+		r.messages, r.conversations, r.ran, r.peak, r.excused)
+	fmt.Fprintf(&text, "faults: %s\noutcomes: %s\n", tally(r.faults), tally(r.outcomes))
+	for _, b := range breaches {
+		fmt.Fprintf(&text, "%5d %s\n", len(r.breaches[b]), b)
+	}
+	fmt.Fprintf(&text, "%5d repeated reply parts", r.repeated)
+	return text.String()
+}
+
+func tally(counts map[string]int) string {
+	var total int
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		total += counts[name]
+		parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))
+	}
+	return fmt.Sprintf("%d (%s)", total, cmp.Or(strings.Join(parts, ", "), "none"))
+}

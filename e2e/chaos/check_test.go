@@ -1,0 +1,88 @@
+package chaos
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/notice"
+)
+
+func at(second int64) time.Time { return time.Unix(second, 0) }
+
+// sound is a history with faults in it and no promise broken.
+func sound() history {
+	return history{
+		concurrency: 2,
+		messages: []message{
+			{"a1", 1, []string{"echo: a1"}},
+			{"a2", 1, []string{"echo: a2", "echo: a2"}},
+			{"a3", 1, []string{notice.Busy().Text}},
+			{"b1", 2, []string{notice.Interrupted().Text}},
+			{"b2", 2, []string{"echo: b2"}},
+			{"c1", 3, []string{"echo: c1"}},
+			{"c2", 3, []string{notice.AtCapacity().Text}},
+		},
+		runs: []run{
+			{"a1", 10, at(0), at(10)},
+			{"a2", 11, at(10), at(20)},
+			{"b1", 12, at(5), time.Time{}},
+			{"b2", 11, at(30), at(40)},
+			{"c1", 11, at(15), at(35)},
+		},
+		faults: []fault{{kill, "executor", 12, at(8), at(8)}},
+	}
+}
+
+func TestSoundHistory(t *testing.T) {
+	r := check(sound())
+	if len(r.breaches) > 0 || r.ran != 5 || r.peak != 2 || r.repeated != 1 || r.conversations != 3 ||
+		!maps.Equal(r.outcomes, map[string]int{answered: 4, busy: 1, interrupted: 1, atCapacity: 1}) {
+		t.Errorf("%s\n%q", r, r.breaches)
+	}
+}
+
+func TestEachCheckCanFail(t *testing.T) {
+	overlapUnderPause := func(pid int, from, to int64) func(*history) {
+		return func(h *history) {
+			h.runs[0].end = at(12)
+			h.faults = append(h.faults, fault{pause, "executor", pid, at(from), at(to)})
+		}
+	}
+	seen := map[breach]bool{}
+	for name, c := range map[string]struct {
+		spoil func(*history)
+		want  []breach
+	}{
+		"silence":                {func(h *history) { h.messages[0].replies = nil }, []breach{noOutcome}},
+		"a change of mind":       {func(h *history) { h.messages[1].replies[1] = notice.Interrupted().Text }, []breach{twoOutcomes}},
+		"a second run":           {func(h *history) { h.runs = append(h.runs, run{"b1", 11, at(50), at(51)}) }, []breach{ranTwice}},
+		"a refusal that ran":     {func(h *history) { h.runs = append(h.runs, run{"a3", 11, at(50), at(51)}) }, []breach{wrongOutcome}},
+		"an answer with no run":  {func(h *history) { h.runs = h.runs[1:] }, []breach{wrongOutcome}},
+		"someone else's answer":  {func(h *history) { h.messages[0].replies[0] = "echo: c1" }, []breach{wrongOutcome}},
+		"a run of nothing sent":  {func(h *history) { h.runs = append(h.runs, run{"x", 11, at(50), at(51)}) }, []breach{unprompted}},
+		"a reply to nothing":     {func(h *history) { h.strays = []string{"boo"} }, []breach{unprompted}},
+		"one past the cap":       {func(h *history) { h.runs[4].start = at(6) }, []breach{overCap}},
+		"two in a conversation":  {func(h *history) { h.runs[0].end = at(12) }, []breach{overlap}},
+		"a run that never ends":  {func(h *history) { h.faults = nil }, []breach{overCap, overlap}},
+		"a lease left behind":    {func(h *history) { h.held = []string{"lease 1"} }, []breach{stillHeld}},
+		"a frozen executor":      {overlapUnderPause(10, 1, 21), nil},
+		"a short pause":          {overlapUnderPause(10, 1, 4), []breach{overlap}},
+		"a freeze at other time": {overlapUnderPause(10, 50, 70), []breach{overlap}},
+		"another's freeze":       {overlapUnderPause(99, 1, 21), []breach{overlap}},
+	} {
+		h := sound()
+		c.spoil(&h)
+		got := slices.Sorted(maps.Keys(check(h).breaches))
+		if slices.Sort(c.want); !slices.Equal(got, c.want) {
+			t.Errorf("%s: found %q, want %q", name, got, c.want)
+		}
+		for _, b := range got {
+			seen[b] = true
+		}
+	}
+	if len(seen) != len(breaches) {
+		t.Errorf("only these checks were made to fail: %v", seen)
+	}
+}

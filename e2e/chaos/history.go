@@ -1,0 +1,52 @@
+// Package chaos judges a run of many messages through many random faults. It
+// goes by what was seen from outside the services: the chat's record, the
+// stand-in claude's journal and the log of faults.
+package chaos
+
+import "time"
+
+// A history is all that is known of a run.
+type history struct {
+	// concurrency is the manifest's cap on turns at once.
+	concurrency int
+	messages    []message
+	runs        []run
+	faults      []fault
+	// strays are the bot's messages that answer nothing that was sent.
+	strays []string
+	// held names the leases and permits that were not free at the end.
+	held []string
+}
+
+// A message is one that was sent to the bot. Its text is unique.
+type message struct {
+	text         string
+	conversation int64
+	replies      []string
+}
+
+// A run is a message's time in claude.
+type run struct {
+	text     string
+	executor int // its pid
+	// end is zero if claude was killed.
+	start, end time.Time
+}
+
+// An action is a kind of fault.
+type action string
+
+const (
+	kill    action = "kill"    // SIGKILL, and a new process later
+	pause   action = "pause"   // SIGSTOP, and SIGCONT later
+	restart action = "restart" // SIGTERM, and a new process once it has gone
+)
+
+// A fault is an action that was carried out on a process.
+type fault struct {
+	action action
+	kind   string
+	pid    int
+	// From the signal until the process had ended or was let go on.
+	start, end time.Time
+}

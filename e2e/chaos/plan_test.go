@@ -1,0 +1,102 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/openstation-dev/openstation/e2e/stack"
+)
+
+// A size says how much a run does, and over how long.
+type size struct {
+	conversations, messagesEach, faults int
+	span                                time.Duration
+}
+
+var (
+	short = size{conversations: 40, messagesEach: 4, faults: 15, span: 30 * time.Second}
+	full  = size{conversations: 200, messagesEach: 10, faults: 120, span: 6 * time.Minute}
+
+	// members are in the stack's order.
+	members = []stack.Kind{
+		stack.NATS, stack.NATS, stack.NATS, stack.Telegram, stack.Telegram, stack.Bridge, stack.Bridge,
+		stack.Turnrunner, stack.Turnrunner, stack.Executor, stack.Executor, stack.Executor,
+	}
+)
+
+const nodes = 3
+
+// A plan is all that a seed decides. How it interleaves is up to the machine.
+type plan struct {
+	posts   [][]post   // by conversation
+	strikes [][]strike // by member
+}
+
+// A post is a message, to be sent no sooner than at.
+type post struct {
+	at   time.Duration
+	text string
+	// A hasty one is sent straight after the last, without waiting for its reply.
+	hasty bool
+	// A redelivered one is handed to the connector again once it is answered.
+	redelivered bool
+}
+
+// A strike is a fault, to begin no sooner than at.
+type strike struct {
+	at, lasts time.Duration
+	action    action
+}
+
+func newPlan(seed uint64, s size) plan {
+	random := rand.New(rand.NewPCG(seed, 0))
+	between := func(least, most time.Duration) time.Duration {
+		return least + time.Duration(random.Int64N(int64(most-least)))
+	}
+	p := plan{posts: make([][]post, s.conversations), strikes: make([][]strike, len(members))}
+	for c := range p.posts {
+		slot := s.span / time.Duration(s.messagesEach)
+		for i := range s.messagesEach {
+			work := between(0, time.Second)
+			if random.IntN(100) == 0 { // long enough to live by its renewals
+				work = between(10*time.Second, 20*time.Second)
+			}
+			p.posts[c] = append(p.posts[c], post{
+				at:          time.Duration(i)*slot + between(0, slot),
+				text:        fmt.Sprintf("%d/%d wait:%d", c, i, work.Milliseconds()),
+				hasty:       i > 0 && random.IntN(12) == 0,
+				redelivered: random.IntN(20) == 0,
+			})
+		}
+	}
+
+	// Each round has every action on every kind of process, in a new order.
+	kinds, actions := slices.Compact(slices.Clone(members)), []action{kill, pause, restart}
+	var round []int
+	for i := range s.faults {
+		if len(round) == 0 {
+			round = random.Perm(len(kinds) * len(actions))
+		}
+		kind, slot := kinds[round[0]%len(kinds)], s.span/time.Duration(s.faults)
+		next := strike{at: time.Duration(i)*slot + between(0, slot), lasts: between(0, 4*time.Second), action: actions[round[0]/len(kinds)]}
+		if random.IntN(3) == 0 && next.action != restart { // around a lease's length
+			next.lasts = between(10*time.Second, 22*time.Second)
+		}
+		member := random.IntN(len(members))
+		for members[member] != kind {
+			member = random.IntN(len(members))
+		}
+		p.strikes[member], round = append(p.strikes[member], next), round[1:]
+	}
+	return p
+}
+
+func TestTheSeedDecidesThePlan(t *testing.T) {
+	if one := newPlan(1, full); !reflect.DeepEqual(one, newPlan(1, full)) || reflect.DeepEqual(one, newPlan(2, full)) {
+		t.Error("it does not")
+	}
+}

@@ -1,0 +1,143 @@
+package faults_test
+
+import (
+	"bytes"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/openstation-dev/openstation/e2e/stack"
+	"github.com/openstation-dev/openstation/internal/claudetest"
+	"github.com/openstation-dev/openstation/internal/scripted"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+func TestKillExecutor(t *testing.T) {
+	t.Parallel()
+	s := newStation(t).start(1, pipeline...)
+	s.chat("remember the heron")
+	doomed := s.First(stack.Executor)
+	children := lineage(t, s.beginWork(), doomed)
+	stores := s.Store()
+	session := s.runningSession(stores)
+	s.Add(stack.Executor).AwaitReady()
+
+	doomed.Kill()
+	killed := time.Now()
+	took := s.expect(interrupted).At.Sub(killed).Round(100 * time.Millisecond)
+	if t.Logf("Ada was told %s after the kill", took); took >= 20*time.Second {
+		t.Error("that is not within 20 s")
+	}
+	if anyAlive(t, children) {
+		t.Errorf("some of the processes %v have outlived their executor", children)
+	}
+
+	before := s.chunks(stores, session)
+	s.chat("which bird?")
+	if request := claudetest.Await(t, s.Model, "which bird?"); !request.Contains("echo: remember the heron") {
+		t.Errorf("the other executor's claude knows only of %q", request.UserTexts())
+	}
+	last, tail := before[len(before)-1], s.chunks(stores, session)[len(before):]
+	if len(tail) == 0 {
+		t.Fatal("the turn stored nothing")
+	}
+	end := last.Offset + int64(len(last.Data))
+	for _, chunk := range tail {
+		if chunk.ClaudeSession != last.ClaudeSession || chunk.Offset != end {
+			t.Fatalf("stored from byte %d of %s, want from byte %d of %s", chunk.Offset, chunk.ClaudeSession, end, last.ClaudeSession)
+		}
+		end += int64(len(chunk.Data))
+	}
+	s.end()
+}
+
+func TestFrozenExecutorStoresNothing(t *testing.T) {
+	t.Parallel()
+	s := newStation(t).start(1, pipeline...)
+	s.Script(scripted.When("work", scripted.Bash("sh tools/work.sh"), scripted.Say("words from beyond")))
+	s.chat("hello")
+	frozen := s.First(stack.Executor)
+	s.beginWork()
+	stores := s.Store()
+	turn, session := s.runningTurn(stores), s.runningSession(stores)
+	other := s.Add(stack.Executor)
+	other.AwaitReady()
+
+	// Its claude goes on, and has a whole answer waiting for it.
+	frozen.Freeze()
+	s.finishWork()
+	s.expect(interrupted)
+	if len(s.Model.Last().Results()) == 0 {
+		t.Fatal("claude did not go on")
+	}
+	before := s.chunks(stores, session)
+	frozen.Thaw()
+	frozen.AwaitLog("turn interrupted")
+	if after := s.chunks(stores, session); len(after) != len(before) {
+		t.Errorf("it stored %d chunks after waking", len(after)-len(before))
+	}
+	record, err := stores.Turns.Get(t.Context(), turn)
+	if servicetest.Must(t, err); record.GetOutcome().GetStatus() != pb.Status_STATUS_INTERRUPTED {
+		t.Errorf("the outcome is now %v", record.GetOutcome())
+	}
+
+	// It is fit for work again, and its own disk does not leak the lost turn back in.
+	other.Stop()
+	s.chat("next")
+	request := claudetest.Await(t, s.Model, "next")
+	stored := slices.ContainsFunc(s.chunks(stores, session), func(chunk *pb.Chunk) bool { return bytes.Contains(chunk.Data, []byte("words from beyond")) })
+	if stored || request.Contains("words from beyond") || !request.Contains("echo: hello") {
+		t.Errorf("the history is wrong (the lost answer is stored: %t): %q", stored, request.UserTexts())
+	}
+	s.end()
+}
+
+func TestExecutorDrains(t *testing.T) {
+	t.Parallel()
+	s := newStation(t)
+	s.Setenv("OPENSTATION_DRAIN_TIMEOUT", servicetest.Patience.String())
+	s.start(1, pipeline...)
+	draining := s.First(stack.Executor)
+	children := lineage(t, s.beginWork(), draining)
+	servicetest.Must(t, draining.Signal(syscall.SIGTERM))
+	servicetest.Eventually(t, "the executor to be unready", func() bool {
+		status, _ := draining.Admin("/readyz")
+		return status == 503
+	})
+
+	s.finishWork()
+	s.expectResult()
+	s.say("next") // It waits for an executor that takes turns.
+	if status := draining.Wait(); status != 0 || anyAlive(t, children) {
+		t.Errorf("it exited with status %d, and left a child: %t", status, anyAlive(t, children))
+	}
+	draining.Start()
+	s.expect("echo: next")
+	if request := claudetest.Await(t, s.Model, "next"); !request.Contains("result: the work is done") {
+		t.Errorf("the new executor's claude knows only of %q", request.UserTexts())
+	}
+	s.end()
+}
+
+func (s *station) runningSession(stores *store.Store) string {
+	s.t.Helper()
+	record, err := stores.Turns.Get(s.t.Context(), s.runningTurn(stores))
+	servicetest.Must(s.t, err)
+	return record.Session
+}
+
+// chunks returns a session's transcript as it is stored.
+func (s *station) chunks(stores *store.Store, session string) (chunks []*pb.Chunk) {
+	s.t.Helper()
+	_, err := stores.Transcripts.Read(s.t.Context(), session, "", 0, func(entry *pb.TranscriptEntry) error {
+		if chunk := entry.GetChunk(); chunk != nil {
+			chunks = append(chunks, chunk)
+		}
+		return nil
+	})
+	servicetest.Must(s.t, err)
+	return chunks
+}

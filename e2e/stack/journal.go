@@ -1,0 +1,63 @@
+package stack
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/openstation-dev/openstation/e2e/harness"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+)
+
+// A Journal is the stand-in claude's own account of what it ran.
+type Journal struct {
+	t    testing.TB
+	path string
+}
+
+// A Run is one message's time in a stand-in.
+type Run struct {
+	Text string
+	// Executor is the pid of the stand-in's parent.
+	Executor int
+	// End is zero for a run that is under way, or was killed.
+	Start, End time.Time
+}
+
+// UseJournal has the executors started from now on run the stand-in, and keep a journal.
+func UseJournal(t testing.TB, w *harness.Workspace) Journal {
+	j := Journal{t: t, path: filepath.Join(t.TempDir(), "journal")}
+	w.UseStandIn()
+	w.Setenv("STANDIN_JOURNAL", j.path)
+	return j
+}
+
+// Runs lists the runs so far, in the order in which they started.
+func (j Journal) Runs() (runs []Run) {
+	j.t.Helper()
+	content, err := os.ReadFile(j.path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		servicetest.Must(j.t, err)
+	}
+	latest := map[int]int{} // by pid, an index in runs
+	for line := range bytes.Lines(content[:bytes.LastIndexByte(content, '\n')+1]) {
+		var entry struct {
+			Event, Text string
+			NS          int64
+			PID, PPID   int
+		}
+		servicetest.Must(j.t, json.Unmarshal(line, &entry))
+		if at := time.Unix(0, entry.NS); entry.Event == "start" {
+			latest[entry.PID] = len(runs)
+			runs = append(runs, Run{Text: entry.Text, Executor: entry.PPID, Start: at})
+		} else {
+			runs[latest[entry.PID]].End = at
+		}
+	}
+	return runs
+}
