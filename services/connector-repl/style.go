@@ -16,12 +16,13 @@ const (
 	maxRendered = 32 << 10
 	// lessThan stands in for "<" during rendering, which would drop raw HTML.
 	lessThan = "\uE000"
+
+	reset = "\x1b[m"
 )
 
 var (
 	hyperlinks = regexp.MustCompile("\x1b]8;[^\a\x1b]*(\a|\x1b\\\\)")
-	colours    = regexp.MustCompile("\x1b\\[[0-9;]*m")
-	padding    = regexp.MustCompile("(?m)( |\x1b\\[[0-9;]*m)+$")
+	padding    = regexp.MustCompile("( |\x1b\\[[0-9;]*m)+$")
 	// deepNesting finds lists and quotes that cost the renderer far more than their length.
 	deepNesting = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-*+:][ \t]|\d+[.)][ \t])){8}|^[ \t]{40}[ \t]*[-*+>\d]`)
 )
@@ -34,7 +35,7 @@ func (s style) faint(text string) string {
 	if !s.colour {
 		return text
 	}
-	return "\x1b[2m" + text + "\x1b[m"
+	return "\x1b[2m" + text + reset
 }
 
 // render lays out Markdown. Where it cannot do so safely, it returns the source.
@@ -54,13 +55,19 @@ func (s style) render(markdown string, columns int) string {
 			return markdown
 		}
 	}
-	text = padding.ReplaceAllStringFunc(text, func(end string) string {
-		if colours.MatchString(end) {
-			return "\x1b[m"
+	return unpad(text)
+}
+
+// unpad takes off the spaces that fill each line, and the blank lines around the text.
+func unpad(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = padding.ReplaceAllString(line, "")
+		if strings.Contains(lines[i], "\x1b") {
+			lines[i] += reset
 		}
-		return ""
-	})
-	return strings.Trim(text, "\n")
+	}
+	return strings.Trim(strings.Join(lines, "\n"), "\n")
 }
 
 func layOut(markdown string, theme ansi.StyleConfig, columns int) (string, error) {
@@ -76,7 +83,7 @@ func layOut(markdown string, theme ansi.StyleConfig, columns int) (string, error
 func plainTheme() ansi.StyleConfig {
 	theme := styles.NoTTYStyleConfig
 	theme.Document = ansi.StyleBlock{}
-	theme.BlockQuote.IndentToken = new("│ ")
+	theme.BlockQuote.IndentToken = new("▎") // The renderer allows a token one column.
 	return theme
 }
 

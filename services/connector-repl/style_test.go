@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,6 +23,14 @@ func TestRenderLaysOutMarkdown(t *testing.T) {
 	}
 }
 
+func TestRenderWrapsAQuoteWithinItsBar(t *testing.T) {
+	for line := range strings.Lines(ansi.Strip(style{colour: true}.render("> "+strings.Repeat("a bc def ", 60), 40))) {
+		if !strings.HasPrefix(line, "▎") || ansi.StringWidth(line) >= 40 {
+			t.Errorf("got the line %q", line)
+		}
+	}
+}
+
 func TestRenderLetsNoEscapeThrough(t *testing.T) {
 	for _, source := range []string{
 		"a\x1b[8mb", "a\u009b8mb", "a\rb\a", "a\u202Eb", "a\x9b8mb", "a&#27;[8mb", "a&#x1b;[2Jb", "`&#27;[8m`", "a\\&#27;[8mb", "a&amp;#27;[8mb",
@@ -32,7 +41,7 @@ func TestRenderLetsNoEscapeThrough(t *testing.T) {
 			t.Errorf("%q gave %q", source, text)
 		}
 		text := style{colour: true}.render(source, 60)
-		if bare := colours.ReplaceAllString(text, ""); bare != harmless(bare) || strings.Contains(text, "\x1b[8m") {
+		if bare := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(text, ""); bare != harmless(bare) || strings.Contains(text, "\x1b[8m") {
 			t.Errorf("%q gave %q in colour", source, text)
 		}
 	}
