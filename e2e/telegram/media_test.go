@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -66,7 +67,8 @@ func TestAnAlbumIsOneTurn(t *testing.T) {
 		t.Errorf("one album took %d polls", n)
 	}
 	s.stop()
-	if turns := s.Model.Turns(); !slices.Equal(turns, []string{"compare these"}) {
+	// Claude ends the text with a newline when its own note on an image follows.
+	if turns := s.Model.Turns(); len(turns) != 1 || strings.TrimSuffix(turns[0], "\n") != "compare these" {
 		t.Errorf("the turns were %q", turns)
 	}
 }

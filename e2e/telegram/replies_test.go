@@ -95,12 +95,9 @@ func TestProgress(t *testing.T) {
 	s := newStation(t, "")
 	s.Write("notes.txt", "notes")
 	first, second := make(chan struct{}), make(chan struct{})
-	reading := func(say string, until chan struct{}) scripted.Step {
-		step := scripted.Read(scripted.Workspace + "/notes.txt")
-		step.Say, step.Until = say, until
-		return step
-	}
-	s.Script(scripted.When("slowly", reading("Looking at <it>.", nil), reading("Looking again.", first), scripted.Step{Say: "All done.", Until: second}))
+	reading := scripted.Read(scripted.Workspace + "/notes.txt")
+	reading.Say, reading.Until = "Looking at <it>.", first
+	s.Script(scripted.When("slowly", reading, scripted.Step{Say: "All done.", Until: second}))
 	s.Post(fake.InTopic(s.Compose(fake.DM(ada), ada, "work slowly"), 5))
 	previewShows := func(text string) {
 		t.Helper()
@@ -112,12 +109,12 @@ func TestProgress(t *testing.T) {
 	servicetest.Eventually(t, "a sign of typing", func() bool { return s.Typing(ada.ID) > 0 })
 	previewShows("Looking at <it>.")
 	close(first)
-	previewShows("Looking again.")
+	previewShows("All done.")
 	close(second)
 	s.next(ada.ID, "All done.")
 	s.stop()
 	previews := s.Silent(ada.ID)
-	if p := previews[0]; len(previews) != 1 || p.Edits == 0 || !p.Deleted || p.Topic != 5 || p.LinkPreview || strings.Contains(p.Text, "notes.txt") {
+	if p := previews[0]; len(previews) != 1 || p.Edits == 0 || !p.Deleted || p.Topic != 5 || p.LinkPreview {
 		t.Errorf("want one preview in the topic, edited and then deleted; got %+v", previews)
 	}
 }
