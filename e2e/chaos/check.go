@@ -38,7 +38,7 @@ const (
 
 // frozenAfter is the shortest pause that can cost an executor a lease, which
 // it may have last renewed some seconds before.
-const frozenAfter = store.LeaseTTL - 5*time.Second
+const frozenAfter = store.LeaseTTL - 3*time.Second
 
 // A report is the verdict on a history.
 type report struct {

@@ -15,9 +15,9 @@ import (
 
 const (
 	renewEvery = 2 * time.Second
-	// patience leaves a holder that cannot renew five seconds to stop its
-	// work before anyone else can take its place.
-	patience = store.LeaseTTL - 5*time.Second
+	// patience outlasts a cluster's election, and leaves a holder that cannot
+	// renew three seconds to stop its work before anyone can take its place.
+	patience = store.LeaseTTL - 3*time.Second
 )
 
 // ErrLost is the cause with which a Hold's context ends when it is lost.
@@ -32,14 +32,17 @@ type Hold struct {
 }
 
 // Keep renews something that has just been acquired, until Stop. The hold is
-// lost when a renewal fails, or when none has succeeded for ten seconds.
+// lost when a renewal fails, or when none has succeeded for twelve seconds.
 func Keep(parent context.Context, renewals ...func(context.Context) error) *Hold {
 	h := &Hold{done: make(chan struct{})}
 	h.ctx, h.cancel = context.WithCancelCause(parent)
 	h.deadline.Store(new(time.Now().Add(patience)))
 	go func() {
 		defer close(h.done)
-		for backoff.Sleep(h.ctx, renewEvery) == nil {
+		// A slow renewal has used up some of the time that it bought, so the
+		// pause counts from its start.
+		for last := time.Now(); backoff.Sleep(h.ctx, renewEvery-time.Since(last)) == nil; {
+			last = time.Now()
 			if err := h.renew(renewals); err != nil {
 				h.cancel(fmt.Errorf("%w: %w", ErrLost, err))
 			}

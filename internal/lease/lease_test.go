@@ -17,7 +17,7 @@ func TestHold(t *testing.T) {
 	}{
 		"a refused renewal loses it at once": {func(context.Context) error { return store.ErrNotHeld }, 4 * renewEvery},
 		"an outage loses it well before the lease expires": {
-			func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, 3*renewEvery + store.LeaseTTL - 5*time.Second,
+			func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, 3*renewEvery + store.LeaseTTL - 3*time.Second,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -49,4 +49,21 @@ func TestErrKnowsOfAFreezeBeforeAnyRenewalFails(t *testing.T) {
 	if err := hold.Err(); !errors.Is(err, ErrLost) || hold.Context().Err() == nil {
 		t.Errorf("got %v", err)
 	}
+}
+
+// A cluster takes up to nine seconds to elect a leader, and a renewal that
+// waited through that has used up most of the time that it buys.
+func TestAHoldOutlastsAnElection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		elected := time.Now().Add(renewEvery + 9*time.Second)
+		hold := Keep(t.Context(), func(context.Context) error {
+			time.Sleep(time.Until(elected))
+			return nil
+		})
+		defer hold.Stop()
+		time.Sleep(time.Minute)
+		if err := hold.Err(); err != nil {
+			t.Error(err)
+		}
+	})
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
 )
 
 // A Bucket is a key-value store of one kind of record. Its methods wait
@@ -82,29 +84,33 @@ func (b *Bucket[M]) Put(ctx context.Context, key string, record M, revision uint
 	if err != nil {
 		return 0, err
 	}
-	attempts := 0
-	err = b.stream.retry(ctx, func(ctx context.Context) (err error) {
-		if attempts++; revision == 0 {
-			written, err = b.kv.Create(ctx, key, data)
-		} else {
-			written, err = b.kv.Update(ctx, key, data, revision)
+	for attempts := 0; ; {
+		err = b.stream.retry(ctx, func(ctx context.Context) (err error) {
+			if attempts++; revision == 0 {
+				written, err = b.kv.Create(ctx, key, data)
+			} else {
+				written, err = b.kv.Update(ctx, key, data, revision)
+			}
+			return err
+		})
+		if !lostRace(err) {
+			return written, err
+		} else if attempts == 1 {
+			return 0, ErrConflict
 		}
-		return err
-	})
-	if !lostRace(err) {
-		return written, err
-	}
-	// An earlier attempt whose answer was lost may be what this one ran into.
-	if attempts > 1 {
-		now, err := b.Get(ctx, key)
-		if err != nil {
+		// An earlier attempt whose answer was lost may be what this one ran
+		// into. On a cluster it may even be still in flight, and not yet show.
+		switch now, err := b.Get(ctx, key); {
+		case err != nil:
 			return 0, err
-		}
-		if proto.Equal(now.Record, record) {
+		case now.Revision == revision:
+			_ = backoff.Sleep(ctx, 10*time.Millisecond) // If ctx ends, the next attempt says so.
+		case proto.Equal(now.Record, record):
 			return now.Revision, nil
+		default:
+			return 0, ErrConflict
 		}
 	}
-	return 0, ErrConflict
 }
 
 // Set writes a key whatever it holds.

@@ -24,7 +24,7 @@ const WorkspaceLabel = "openstation.workspace"
 
 // attemptTimeout bounds one request, so that one lost to a restart or a
 // change of leader is soon made again.
-const attemptTimeout = 2 * time.Second
+const attemptTimeout = 1500 * time.Millisecond
 
 // A stream is a JetStream stream with the retries that every store needs.
 type stream struct {
@@ -62,14 +62,17 @@ func (s *stream) create(ctx context.Context) error {
 // definite answer or ctx ends.
 func (s *stream) retry(ctx context.Context, request func(context.Context) error) error {
 	pause := backoff.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
-	for attempt := 1; ; attempt++ {
+	for attempt, began := 1, time.Now(); ; attempt++ {
 		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := request(bounded)
 		cancel()
 		if err == nil || definite(err) {
 			return err
 		}
-		if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrNoStreamResponse) {
+		// A write finds nobody there if the stream is missing, but also during an
+		// election, when asking to create it would hang for longer than that lasts.
+		electing := s.config.Replicas > 1 && time.Since(began) < LeaseTTL
+		if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrNoStreamResponse) && !electing {
 			failure := s.create(ctx)
 			if failure == nil && attempt == 1 {
 				continue
