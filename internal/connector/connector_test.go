@@ -16,6 +16,7 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/lease"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	. "github.com/openstation-dev/openstation/internal/pipelinetest"
@@ -48,15 +49,19 @@ func newWire(t *testing.T) *wire {
 }
 
 func (w *wire) start(p *Pipeline) (stop func()) {
-	_, stop = p.Start(manifest.ConnectorTelegram, func(ctx context.Context, env *service.Env) error {
+	_, stop = start(p, w)
+	return stop
+}
+
+func start(p *Pipeline, channel connector.Channel) (env *service.Env, stop func()) {
+	return p.Start(manifest.ConnectorTelegram, func(ctx context.Context, env *service.Env) error {
 		core, err := connector.Open(ctx, env)
 		if err != nil {
 			return err
 		}
 		env.Health.Ready()
-		return core.Run(ctx, w)
+		return core.Run(ctx, channel)
 	})
-	return stop
 }
 
 func (w *wire) Listen(ctx context.Context, inbox *connector.Inbox) error {
@@ -207,4 +212,59 @@ func TestAMessageThatKillsEveryConnectorIsSetAside(t *testing.T) {
 	}
 	w.start(p)
 	w.expect("I could not process that message.", "echo: wait:200")
+}
+
+// A connector that was frozen, or a slow node, can complete a write after the
+// successor has looked for open receipts.
+func TestAPredecessorsLateWritesLoseNothing(t *testing.T) {
+	t.Parallel()
+	p, w := New(t, workspace), newWire(t)
+	stores, err := store.OpenChannel(t.Context(), p.Connect("test").Bus, manifest.ConnectorTelegram, nil)
+	servicetest.Must(t, err)
+	w.start(p)
+	w.say(DM("1", "listening"))
+	w.expect("echo: listening")
+
+	late := DM("1", "stored, but never confirmed")
+	servicetest.Must(t, stores.Receipts.Set(t.Context(), ident.Turn(manifest.ConnectorTelegram, late.Key), &pb.Receipt{Envelope: late}))
+	w.say(late)
+	w.say(late)
+	w.expect("echo: stored, but never confirmed")
+
+	touched := DM("2", "a\nb")
+	w.mu.Lock()
+	w.before = func(string) error {
+		_, err := stores.Receipts.Change(t.Context(), ident.Turn(manifest.ConnectorTelegram, touched.Key), func(r *pb.Receipt) *pb.Receipt { return r })
+		return err
+	}
+	w.mu.Unlock()
+	w.say(touched)
+	w.expect("echo: a", "b")
+}
+
+// stale is a channel that is handed a message just as its term ends.
+type stale struct {
+	*wire
+	listening chan struct{}
+	accepted  chan error
+}
+
+func (s stale) Listen(ctx context.Context, inbox *connector.Inbox) error {
+	close(s.listening)
+	<-ctx.Done()
+	s.accepted <- inbox.Accept(context.WithoutCancel(ctx), connector.Message{Envelope: DM("1", "too late")})
+	return nil
+}
+
+func TestAConnectorThatLostItsLeaseConfirmsNothing(t *testing.T) {
+	t.Parallel()
+	p, s := New(t, workspace), stale{newWire(t), make(chan struct{}), make(chan error, 1)}
+	env, _ := start(p, s)
+	servicetest.Receive(t, "the term to begin", s.listening)
+	servicetest.Must(t, p.Stores.Leases.Release(t.Context(), "connector.telegram", env.Instance))
+	_, err := p.Stores.Leases.Acquire(t.Context(), "connector.telegram", "successor")
+	servicetest.Must(t, err)
+	if err := servicetest.Receive(t, "the message to be handed in", s.accepted); !errors.Is(err, lease.ErrLost) {
+		t.Errorf("Accept returned %v", err)
+	}
 }

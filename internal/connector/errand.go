@@ -1,7 +1,9 @@
 package connector
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 
@@ -89,9 +91,19 @@ func (e *errand) note(edit func(*pb.Receipt)) error {
 	next := proto.CloneOf(e.receipt.Record)
 	next.Resumed = 0
 	edit(next)
-	revision, err := e.core.Receipts.Put(e.life, e.turn, next, e.receipt.Revision)
-	if err == nil {
-		e.receipt.Record, e.receipt.Revision = next, revision
+	for {
+		revision, err := e.core.Receipts.Put(e.life, e.turn, next, e.receipt.Revision)
+		if err == nil {
+			e.receipt.Record, e.receipt.Revision = next, revision
+		}
+		if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		current, failed := e.core.Receipts.Get(e.life, e.turn)
+		if failed != nil || e.hold.Err() != nil || current.Record.GetClosed() {
+			return cmp.Or(failed, err)
+		}
+		// We are still the active connector, so it was a predecessor's late write.
+		e.receipt.Revision = current.Revision
 	}
-	return err
 }

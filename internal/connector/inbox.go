@@ -40,8 +40,9 @@ type Inbox struct {
 	waiting context.Context
 	work    sync.WaitGroup
 
-	mu    sync.Mutex
-	lanes map[string]*lane // by conversation
+	mu      sync.Mutex
+	lanes   map[string]*lane // by conversation
+	errands map[string]bool  // the turns that have one
 }
 
 // Accept stores a receipt for a message and answers it in the background.
@@ -59,14 +60,37 @@ func (in *Inbox) accept(ctx context.Context, receipt *pb.Receipt) error {
 	turn := in.core.TurnID(receipt.Envelope.Key)
 	revision, err := in.core.Receipts.Put(ctx, turn, receipt, 0)
 	switch {
+	case in.hold.Err() != nil:
+		// A successor may have looked for open receipts before this one was
+		// stored, so the channel must hand it the message again.
+		return in.hold.Err()
 	case errors.Is(err, store.ErrConflict):
-		in.core.env.Log.Debug("dropped a duplicate", "turn", turn)
-		return nil
+		return in.duplicate(ctx, turn, receipt)
 	case err != nil:
 		return fmt.Errorf("store a receipt: %w", err)
 	}
 	in.start(store.Entry[*pb.Receipt]{Key: turn, Record: receipt, Revision: revision})
 	return nil
+}
+
+// duplicate drops a message that has a receipt, unless that is open and nobody
+// here is seeing to it: a predecessor's last write can land after its term.
+func (in *Inbox) duplicate(ctx context.Context, turn string, receipt *pb.Receipt) error {
+	in.core.env.Log.Debug("received a duplicate", "turn", turn)
+	in.mu.Lock()
+	underWay := in.errands[turn]
+	in.mu.Unlock()
+	if underWay {
+		return nil
+	}
+	switch entry, err := in.core.Receipts.Get(ctx, turn); {
+	case err != nil:
+		return err
+	case entry.Record == nil: // The other write is still in flight, and may yet fail.
+		return in.accept(ctx, receipt)
+	default:
+		return in.resume(ctx, entry)
+	}
 }
 
 // listen resumes the open receipts, oldest first, and then takes new messages
@@ -123,7 +147,8 @@ func (in *Inbox) resume(ctx context.Context, entry store.Entry[*pb.Receipt]) (er
 	return nil
 }
 
-// start gives a receipt its place in its conversation, and sees it through.
+// start gives a receipt its place in its conversation and sees it through,
+// unless an errand already does.
 func (in *Inbox) start(entry store.Entry[*pb.Receipt]) {
 	envelope := entry.Record.Envelope
 	_, mailbox := in.channel.(Mailbox)
@@ -131,6 +156,10 @@ func (in *Inbox) start(entry store.Entry[*pb.Receipt]) {
 
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	if in.errands[e.turn] {
+		return
+	}
+	in.errands[e.turn] = true
 	if in.lanes[envelope.Conversation] == nil {
 		in.lanes[envelope.Conversation] = &lane{}
 	}
@@ -141,6 +170,7 @@ func (in *Inbox) start(entry store.Entry[*pb.Receipt]) {
 		e.place.leave()
 		in.mu.Lock()
 		defer in.mu.Unlock()
+		delete(in.errands, e.turn)
 		if e.lane.errands--; e.lane.errands == 0 {
 			delete(in.lanes, envelope.Conversation)
 		}

@@ -77,13 +77,15 @@ func (c *Core) serveTerm(ctx, life context.Context, channel Channel) error {
 	hold := lease.Keep(life, func(ctx context.Context) error { return c.Leases.Renew(ctx, c.leaseKey(), c.env.Instance) })
 	defer hold.Stop()
 	waiting, abandon := context.WithCancel(hold.Context())
-	inbox := &Inbox{core: c, channel: channel, hold: hold, life: life, waiting: waiting, lanes: map[string]*lane{}}
+	inbox := &Inbox{core: c, channel: channel, hold: hold, life: life, waiting: waiting, lanes: map[string]*lane{}, errands: map[string]bool{}}
 	defer inbox.work.Wait()
 	defer abandon()
 
-	listening, stop := context.WithCancel(ctx)
+	// It ends in the very instant that the hold is found lost, so a channel
+	// never takes that error for a message's own fault.
+	listening, stop := context.WithCancel(hold.Context())
 	defer stop()
-	defer context.AfterFunc(hold.Context(), stop)()
+	defer context.AfterFunc(ctx, stop)()
 	err := inbox.listen(listening)
 	switch {
 	case ctx.Err() == nil && hold.Err() != nil:
