@@ -92,7 +92,7 @@ func (a *approvals) settle(ctx context.Context, q claude.Question) {
 func (a *approvals) decide(ctx context.Context, q claude.Question, exact exactCall) ruling {
 	switch {
 	case q.Guarded || a.namesPlatformFiles(q.Call):
-		return denied("it could reach files that are closed to agents, which no approver can allow")
+		return denied("it could reach files that are closed to agents, so try a plain command with literal paths, or a file tool")
 	case a.writer.Granted(exact.digest()):
 		return ruling{decision: pb.Decision_DECISION_ALLOW_SESSION, why: "it was allowed for this session"}
 	case a.Background || !a.Envelope.Attended:

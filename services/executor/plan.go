@@ -1,8 +1,10 @@
 package executor
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -76,7 +78,10 @@ func (e *executor) restrictions(env environ.Env) []string {
 	}
 	// The caches cannot be closed to reading, since a deny rule would also beat
 	// the agent's right to its own attachments.
-	rules := []string{"Edit(/" + everyState + "/" + literal(filepath.Base(e.cache.root)) + "/**)", "Edit(/" + everyState + "/server.address)"}
+	var rules []string
+	for _, pattern := range []string{literal(e.cache.root) + "/**", everyState + "/executor/instances/**", everyState + "/executor/files/**", everyState + "/server.address"} {
+		rules = append(rules, "Edit(/"+pattern+")")
+	}
 	for _, pattern := range secret {
 		rules = append(rules, "Read(/"+pattern+")", "Edit(/"+pattern+")")
 	}
@@ -115,6 +120,7 @@ func (e *executor) launch(p *plan, dir, claudeID, resume string) (*process, erro
 		claudeID = uuid.NewString()
 	}
 	session := claude.Session{ID: claudeID, Resume: resume, Dir: dir, Files: e.cache.filesDir(claudeID)}
+	_ = os.Chtimes(session.Files, time.Time{}, time.Now()) // If it exists, no sweep may take it during the start.
 	started, err := claude.Start(e.keeper, p.Plan, session)
 	if err != nil {
 		return nil, fail(sayNoStart, err)
