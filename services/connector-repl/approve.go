@@ -104,7 +104,7 @@ func pendingKeys() string {
 		var readable unix.FdSet // macOS cannot poll a terminal.
 		readable.Set(unix.Stdin)
 		ready, err := unix.Select(unix.Stdin+1, &readable, nil, nil, &unix.Timeval{})
-		if err == unix.EINTR { //nolint:errorlint // A system call's error is never wrapped.
+		if err == unix.EINTR {
 			continue
 		}
 		if ready < 1 {
