@@ -1,0 +1,130 @@
+package mail
+
+import (
+	"strings"
+
+	"github.com/emersion/go-imap/v2"
+	"github.com/emersion/go-imap/v2/imapserver"
+	"github.com/emersion/go-imap/v2/imapserver/imapmemserver"
+
+	"github.com/openstation-dev/openstation/internal/servicetest"
+)
+
+// Deliver puts a mail in the inbox, dated now, and returns its UID.
+func (s *Server) Deliver(raw string) uint32 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stored, err := s.user.Append("INBOX", strings.NewReader(raw), &imap.AppendOptions{})
+	servicetest.Must(s.t, err)
+	close(s.changed)
+	s.changed = make(chan struct{})
+	return uint32(stored.UID)
+}
+
+// Renumber empties the inbox and gives it a new UIDVALIDITY.
+func (s *Server) Renumber() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	servicetest.Must(s.t, s.user.Delete("INBOX"))
+	servicetest.Must(s.t, s.user.Create("INBOX", nil))
+	s.hangUp()
+}
+
+// SetDown cuts the IMAP connections and turns logins away for now, or ends that.
+func (s *Server) SetDown(down bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.down = down; down {
+		s.hangUp()
+	}
+}
+
+// Break makes each fetch of a mail's body fail.
+func (s *Server) Break(uid uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.broken[uid] = true
+}
+
+// Fetched reports whether more of a mail than its header was asked for.
+func (s *Server) Fetched(uid uint32) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bodies[uid]
+}
+
+func (s *Server) hangUp() {
+	for session := range s.sessions {
+		session.conn.NetConn().Close()
+	}
+}
+
+type imapSession struct {
+	*imapmemserver.UserSession
+	server *Server
+	conn   *imapserver.Conn
+}
+
+func (s *Server) newIMAPSession(conn *imapserver.Conn) (imapserver.Session, *imapserver.GreetingData, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	session := &imapSession{UserSession: imapmemserver.NewUserSession(s.user), server: s, conn: conn}
+	s.sessions[session] = true
+	return session, nil, nil
+}
+
+func (c *imapSession) Close() error {
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	delete(c.server.sessions, c)
+	return c.UserSession.Close()
+}
+
+func (c *imapSession) Login(username, password string) error {
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	if c.server.down {
+		return &imap.Error{Type: imap.StatusResponseTypeNo, Code: imap.ResponseCodeUnavailable, Text: "Try again later"}
+	}
+	return c.server.user.Login(username, password)
+}
+
+func (c *imapSession) Fetch(w *imapserver.FetchWriter, mails imap.NumSet, options *imap.FetchOptions) error {
+	set, _ := mails.(imap.UIDSet)
+	uids, _ := set.Nums()
+	broken := false
+	c.server.mu.Lock()
+	for _, section := range options.BodySection {
+		if !section.Peek {
+			c.server.t.Error("a fetch would mark mail as read")
+		}
+		for _, uid := range uids {
+			if section.Specifier != imap.PartSpecifierHeader {
+				c.server.bodies[uint32(uid)] = true
+				broken = broken || c.server.broken[uint32(uid)]
+			}
+		}
+	}
+	c.server.mu.Unlock()
+	if broken {
+		return &imap.Error{Type: imap.StatusResponseTypeNo, Code: imap.ResponseCodeCorruption, Text: "The mail is damaged"}
+	}
+	return c.UserSession.Fetch(w, mails, options)
+}
+
+// Idle also reports mail that came just before it began, as real servers do.
+func (c *imapSession) Idle(w *imapserver.UpdateWriter, stop <-chan struct{}) error {
+	for {
+		c.server.mu.Lock()
+		changed := c.server.changed
+		c.server.mu.Unlock()
+		if err := c.Poll(w, true); err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-stop:
+			return nil
+		}
+	}
+}

@@ -1,0 +1,81 @@
+// Package mail is a mail provider on loopback: one account's inbox over IMAP,
+// and a submission server that keeps what it is sent and fails the test on a
+// mail that is not well formed.
+package mail
+
+import (
+	"fmt"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/emersion/go-imap/v2/imapserver"
+	"github.com/emersion/go-imap/v2/imapserver/imapmemserver"
+	"github.com/emersion/go-smtp"
+
+	"github.com/openstation-dev/openstation/internal/servicetest"
+)
+
+// The account.
+const (
+	Address    = "notes@station.example"
+	Password   = "canary-mail-password"
+	AuthservID = "mx.station.example"
+)
+
+// A Server is safe for concurrent use, and stops with its test.
+type Server struct {
+	// IMAP and SMTP are the servers' URLs.
+	IMAP, SMTP string
+
+	t    testing.TB
+	user *imapmemserver.User
+
+	mu       sync.Mutex
+	changed  chan struct{} // closed and replaced on each delivery
+	sessions map[*imapSession]bool
+	down     bool
+	broken   map[uint32]bool
+	bodies   map[uint32]bool
+	refuse   func(Sent) error
+	sent     map[string][]Sent // by recipient
+}
+
+// Start starts both servers, with an empty inbox.
+func Start(t testing.TB) *Server {
+	t.Helper()
+	s := &Server{
+		t: t, user: imapmemserver.NewUser(Address, Password), changed: make(chan struct{}),
+		sessions: map[*imapSession]bool{}, broken: map[uint32]bool{}, bodies: map[uint32]bool{}, sent: map[string][]Sent{},
+	}
+	servicetest.Must(t, s.user.Create("INBOX", nil))
+
+	inbox := imapserver.New(&imapserver.Options{NewSession: s.newIMAPSession, InsecureAuth: true, Logger: quiet{}})
+	s.IMAP = "imap://" + serve(t, inbox.Serve)
+	submission := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &smtpSession{server: s}, nil }))
+	submission.AllowInsecureAuth, submission.MaxLineLength = true, 1000
+	s.SMTP = "smtp://" + serve(t, submission.Serve)
+	t.Cleanup(func() {
+		inbox.Close()
+		submission.Close()
+	})
+	return s
+}
+
+// Connector returns the account's entry under `connectors`, as one line of YAML.
+func (s *Server) Connector() string {
+	return fmt.Sprintf("email: {address: %s, imap: %q, smtp: %q, password: %s, authserv_id: %s}", Address, s.IMAP, s.SMTP, Password, AuthservID)
+}
+
+func serve(t testing.TB, accept func(net.Listener) error) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	servicetest.Must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() { _ = accept(listener) }() // It ends when the listener closes.
+	return listener.Addr().String()
+}
+
+// quiet drops the server's complaints about connections that tests cut.
+type quiet struct{}
+
+func (quiet) Printf(string, ...any) {}

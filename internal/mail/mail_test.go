@@ -1,0 +1,135 @@
+package mail
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func header(t *testing.T, fields string) Header {
+	t.Helper()
+	h, err := ParseHeader([]byte(fields + "\n\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return h
+}
+
+func TestAuthenticate(t *testing.T) {
+	for results, want := range map[string]bool{
+		"MX 1; dmarc=pass (p=REJECT) header.from=example.com":            true,
+		"mx; dkim=pass (2048-bit key; unprotected) header.d=example.com": true,
+		"mx; dkim=pass header.i=@mail.example.com; dmarc=none":           true,
+		"mx; dkim=pass header.d=example.com; dmarc=fail":                 false,
+		"mx; dmarc=pass header.from=evil.example":                        false,
+		"mx; dkim=pass header.d=com":                                     false,
+		"mx; dkim=pass header.d=ample.com":                               false,
+		"mx; dkim=pass header.d=other.example.com":                       false,
+		"mx; dkim=pass":                                             false,
+		"mx; spf=pass smtp.mailfrom=example.com":                    false,
+		"mx; spf=fail (x; dmarc=pass header.from=example.com )":     false,
+		`mx; spf=fail smtp.mailfrom="\"; dmarc=pass "@evil.example`: false,
+		"mx; dmarc=pass (open":                                      false,
+		"dmarc=pass header.from=example.com":                        false,
+		"other; dmarc=pass\nAuthentication-Results: mx; dmarc=pass": false,
+		"mx; dmarc=none\nAuthentication-Results: mx; dmarc=pass":    false,
+	} {
+		err := header(t, "From: owner@mail.example.com\nAuthentication-Results: "+results).Authenticate("mx")
+		if (err == nil) != want {
+			t.Errorf("%s: got %v", results, err)
+		}
+	}
+}
+
+func TestFrom(t *testing.T) {
+	for from, want := range map[string]string{
+		"=?x-odd?q?Ad=E9?= <Ada@Example.com>":  "ada@example.com",
+		"Ad\xe9 <ada@example.com>":             "ada@example.com",
+		`"ada@example.com" <eve@evil.example>`: "eve@evil.example",
+		"ada@example.com, eve@evil.example":    "",
+		"\u212Aim@example.com":                 "",
+		`"a>b"@example.com`:                    "",
+	} {
+		if got := header(t, "From: "+from).From; got != want {
+			t.Errorf("%q: got %q", from, got)
+		}
+	}
+}
+
+func TestWords(t *testing.T) {
+	const html = "Content-Type: text/html\n\n"
+	for name, c := range map[string]struct {
+		raw, text, quoted string
+		forwarded         bool
+	}{
+		"bare quote":   {"\nThanks!\n> bot, resend", "Thanks!", "bot, resend", false},
+		"wrapped":      {"\n/stop\n\nOn Mon, 1 Dec 2026, Notes <\nnotes@x.org> wrote:\n\n> old\n\n-- \nAda", "/stop", "old", false},
+		"German":       {"\nJa\n\nAm 01.12.26 um 10:00 schrieb notes@x.org:\n> alt", "Ja", "alt", false},
+		"below":        {"\nOn 1 Dec, Notes wrote:\n> old\n\n/new", "/new", "old", false},
+		"inline":       {"\n> one?\nyes\n> two?\nno", "> one?\nyes\n> two?\nno", "", false},
+		"phone":        {"\npick:a\n\nSent from my iPhone", "pick:a", "", false},
+		"Outlook":      {"\nok\n\n________________\nFrom: notes@x.org\nSent: Monday\n\nold", "ok", "old", false},
+		"no mail":      {"\nFrom: Berlin\nDate: Monday", "From: Berlin\nDate: Monday", "", false},
+		"forward":      {"\nsee\n\n---------- Forwarded message ---------\nFrom: eve@y.org\n\n/new", "see", "/new", true},
+		"enclosed":     {"Content-Type: message/rfc822\n\nFrom: eve@y.org\n\n/new", "", "From: eve@y.org\n\n/new", true},
+		"HTML":         {html + "<style>p{}</style><div><b>a_1</b> &lt;2</div><div>On 1 Dec, N wrote:<br></div><blockquote><p>old</p></blockquote>", "a_1 <2", "> old", false},
+		"link":         {html + `<a href="https://x.org/a">this</a>`, "this <https://x.org/a>", "", false},
+		"charset":      {"Content-Type: text/plain; charset=koi8-r\nContent-Transfer-Encoding: quoted-printable\n\n=C4=C1", "да", "", false},
+		"no charset":   {"\ncaf\xe9", "café", "", false},
+		"flowed":       {"Content-Type: text/plain; format=flowed\n\none \ntwo\n-- \nAda", "one two", "", false},
+		"alternatives": {"Content-Type: multipart/alternative; boundary=b\n\n--b\nContent-Type: text/plain\n\nplain\n--b\n" + html + "rich\n--b--\n", "plain", "", false},
+	} {
+		raw := strings.ReplaceAll("From: ada@x.org\n"+c.raw, "\n", "\r\n")
+		body, err := ParseBody([]byte(raw))
+		got := Split(header(t, raw), body, "notes@x.org")
+		if err != nil || got.New != c.text || got.Forwarded != c.forwarded || !strings.Contains(got.Quoted, c.quoted) || c.quoted == "" && got.Quoted != "" {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestFiles(t *testing.T) {
+	for fields, want := range map[string]File{
+		`Content-Type: text/csv; charset=iso-8859-1; name="=?utf-8?q?=C3=A4.csv?="`:     {Name: "ä.csv", MediaType: "text/csv"},
+		"Content-Disposition: attachment; filename*0*=iso-8859-1''%E4; filename*1=.txt": {Name: "ä.txt", MediaType: "text/plain"},
+		"Content-Type: application/pdf; name=my file.pdf":                               {Name: "my file.pdf", MediaType: "application/pdf"},
+		"Content-Type: image/png\nContent-Id: <a>":                                      {Name: "image.png", MediaType: "image/png", Inline: true},
+	} {
+		want.Content = []byte("\xe4")
+		body, err := ParseBody([]byte(fields + "\n\n\xe4"))
+		if diff := cmp.Diff([]File{want}, body.Files); err != nil || diff != "" {
+			t.Errorf("%s: %v\n%s", fields, err, diff)
+		}
+	}
+}
+
+func TestUnreadableBodies(t *testing.T) {
+	for raw, want := range map[string]error{
+		"Content-Type: multipart/encrypted; boundary=b\n\n":       ErrEncrypted,
+		"Content-Type: multipart/mixed; boundary=b\n\n--b\n\ncut": ErrMalformed,
+		strings.Repeat("Content-Type: message/rfc822\n\n", 30):    ErrMalformed,
+	} {
+		if _, err := ParseBody([]byte(raw)); !errors.Is(err, want) {
+			t.Errorf("%.60q: got %v", raw, err)
+		}
+	}
+}
+
+// Any input can be read without a panic, and written without adding a field.
+func FuzzMail(f *testing.F) {
+	f.Add("é\r\nBcc: eve@evil.example\r\n\r\n> x")
+	f.Add("Content-Type: text/html\n\n<blockquote><pre>a\n</pre>")
+	f.Fuzz(func(t *testing.T, text string) {
+		h, _ := ParseHeader([]byte(text))
+		body, _ := ParseBody([]byte(text))
+		Split(h, body, "notes@x.org")
+		_ = h.Authenticate("mx")
+
+		raw, err := Draft{From: "a@x.org", To: "b@x.org", ID: "1@x", Subject: text, Ancestors: h.Ancestors, Files: []File{{Name: text, MediaType: text}}}.Bytes()
+		if err != nil || strings.Contains(string(raw), "\nBcc:") {
+			t.Errorf("%v\n%s", err, raw)
+		}
+	})
+}
