@@ -85,7 +85,7 @@ type storm struct {
 func (s *storm) play(p plan, limit time.Duration) history {
 	ctx, cancel := context.WithTimeout(s.t.Context(), limit)
 	defer cancel()
-	sent, faults := make([]map[int]string, len(p.posts)), make([][]fault, len(p.strikes))
+	sent, faults := make([]map[int]message, len(p.posts)), make([][]fault, len(p.strikes))
 	var everyone sync.WaitGroup
 	for c, posts := range p.posts {
 		everyone.Go(func() { sent[c] = s.converse(ctx, chatOf(c), posts) })
@@ -101,15 +101,16 @@ func (s *storm) play(p plan, limit time.Duration) history {
 	}
 	h := history{concurrency: concurrency, faults: slices.Concat(faults...), held: s.held()}
 	slices.SortFunc(h.faults, func(a, b fault) int { return a.start.Compare(b.start) })
-	for c, texts := range sent {
+	for c, messages := range sent {
 		replies := map[int][]string{}
 		for _, reply := range s.telegram.Replies(chatOf(c)) {
-			if replies[reply.ReplyTo] = append(replies[reply.ReplyTo], reply.Text); texts[reply.ReplyTo] == "" {
+			if replies[reply.ReplyTo] = append(replies[reply.ReplyTo], reply.Text); messages[reply.ReplyTo].text == "" {
 				h.strays = append(h.strays, reply.Text)
 			}
 		}
-		for id, text := range texts {
-			h.messages = append(h.messages, message{text: text, conversation: chatOf(c), replies: replies[id]})
+		for id, m := range messages {
+			m.replies = replies[id]
+			h.messages = append(h.messages, m)
 		}
 	}
 	return h
@@ -118,10 +119,10 @@ func (s *storm) play(p plan, limit time.Duration) history {
 // chatOf is a group, since there each reply names the message that it answers.
 func chatOf(conversation int) int64 { return int64(-1000 - conversation) }
 
-// converse sends one conversation's messages, and returns their texts by id
+// converse sends one conversation's messages, and returns them by id
 // once all have a reply or ctx has ended.
-func (s *storm) converse(ctx context.Context, chat int64, posts []post) map[int]string {
-	sent, unanswered, read := map[int]string{}, map[int]bool{}, 0
+func (s *storm) converse(ctx context.Context, chat int64, posts []post) map[int]message {
+	sent, unanswered, read := map[int]message{}, map[int]bool{}, 0
 	var again []fake.Update
 	awaitReplies := func() {
 		for ; len(unanswered) > 0; read++ {
@@ -136,13 +137,14 @@ func (s *storm) converse(ctx context.Context, chat int64, posts []post) map[int]
 		}
 		again = nil
 	}
-	for _, p := range posts {
+	for i, p := range posts {
 		if !p.hasty {
 			awaitReplies()
 			s.until(ctx, p.at)
 		}
 		m := s.telegram.Compose(fake.Group(chat), fake.Person(-chat, "Someone"), "@"+fake.Username+" "+p.text)
-		sent[m.ID], unanswered[m.ID] = p.text, true
+		crowded := p.hasty || i+1 < len(posts) && posts[i+1].hasty
+		sent[m.ID], unanswered[m.ID] = message{text: p.text, conversation: chat, crowded: crowded}, true
 		if update := s.telegram.Post(m); p.redelivered {
 			again = append(again, update)
 		}

@@ -19,13 +19,14 @@ const (
 	twoOutcomes  breach = "with two different outcomes"
 	ranTwice     breach = "run twice"
 	wrongOutcome breach = "with an outcome that belies the journal"
+	falselyBusy  breach = "refused as busy in an idle conversation"
 	unprompted   breach = "replies or runs that nobody asked for"
 	overCap      breach = "starts past the cap"
 	overlap      breach = "starts beside another turn of the conversation"
 	stillHeld    breach = "leases and permits still held"
 )
 
-var breaches = []breach{noOutcome, twoOutcomes, ranTwice, wrongOutcome, unprompted, overCap, overlap, stillHeld}
+var breaches = []breach{noOutcome, twoOutcomes, ranTwice, wrongOutcome, falselyBusy, unprompted, overCap, overlap, stillHeld}
 
 // The kinds of outcome, as a person tells them apart.
 const (
@@ -98,7 +99,9 @@ func (r *report) checkOutcomes(h history) {
 		}
 		reply := m.replies[0]
 		kind := kindOf(reply)
-		r.outcomes[kind]++
+		if r.outcomes[kind]++; kind == busy && !m.crowded {
+			r.found(falselyBusy, "%q", m.text)
+		}
 		if kind == answered && (times == 0 || reply != "echo: "+m.text) || (kind == busy || kind == atCapacity) && times > 0 {
 			r.found(wrongOutcome, "%q ran %d times and got %q", m.text, times, reply)
 		}

@@ -16,13 +16,13 @@ func sound() history {
 	return history{
 		concurrency: 2,
 		messages: []message{
-			{"a1", 1, []string{"echo: a1"}},
-			{"a2", 1, []string{"echo: a2", "echo: a2"}},
-			{"a3", 1, []string{notice.Busy().Text}},
-			{"b1", 2, []string{notice.Interrupted().Text}},
-			{"b2", 2, []string{"echo: b2"}},
-			{"c1", 3, []string{"echo: c1"}},
-			{"c2", 3, []string{notice.AtCapacity().Text}},
+			{"a1", 1, []string{"echo: a1"}, false},
+			{"a2", 1, []string{"echo: a2", "echo: a2"}, true},
+			{"a3", 1, []string{notice.Busy().Text}, true},
+			{"b1", 2, []string{notice.Interrupted().Text}, false},
+			{"b2", 2, []string{"echo: b2"}, false},
+			{"c1", 3, []string{"echo: c1"}, false},
+			{"c2", 3, []string{notice.AtCapacity().Text}, false},
 		},
 		runs: []run{
 			{"a1", 10, at(0), at(10)},
@@ -61,6 +61,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		"a refusal that ran":     {func(h *history) { h.runs = append(h.runs, run{"a3", 11, at(50), at(51)}) }, []breach{wrongOutcome}},
 		"an answer with no run":  {func(h *history) { h.runs = h.runs[1:] }, []breach{wrongOutcome}},
 		"someone else's answer":  {func(h *history) { h.messages[0].replies[0] = "echo: c1" }, []breach{wrongOutcome}},
+		"busy with nothing":      {func(h *history) { h.messages[2].crowded = false }, []breach{falselyBusy}},
 		"a run of nothing sent":  {func(h *history) { h.runs = append(h.runs, run{"x", 11, at(50), at(51)}) }, []breach{unprompted}},
 		"a reply to nothing":     {func(h *history) { h.strays = []string{"boo"} }, []breach{unprompted}},
 		"one past the cap":       {func(h *history) { h.runs[4].start = at(6) }, []breach{overCap}},

@@ -23,6 +23,9 @@ type message struct {
 	text         string
 	conversation int64
 	replies      []string
+	// crowded is set if it was sent while another in its conversation had no
+	// reply, or the other way round.
+	crowded bool
 }
 
 // A run is a message's time in claude.

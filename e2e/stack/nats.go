@@ -7,8 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/gofrs/flock"
 
 	"github.com/openstation-dev/openstation/e2e/harness"
 	"github.com/openstation-dev/openstation/internal/ident"
@@ -57,12 +58,22 @@ func (s *Stack) startNATS(nodes int) {
 	}
 }
 
-// freeAddresses picks ports below those that the system hands out, so that no
+// freeAddresses reserves ports until the test ends, against every other stack on
+// the machine. They are below those that the system hands out, so that no
 // outgoing connection takes one while its node is down.
 func (s *Stack) freeAddresses(n int) (addresses []string) {
 	servicetest.Eventually(s.t, "free ports", func() bool {
-		address := fmt.Sprint("127.0.0.1:", 10_000+rand.N(22_000))
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil && !slices.Contains(addresses, address) {
+		port := 10_000 + rand.N(22_000)
+		lock := flock.New(filepath.Join(os.TempDir(), fmt.Sprint("openstation-port-", port)))
+		if reserved, _ := lock.TryLock(); !reserved {
+			return false
+		}
+		s.t.Cleanup(func() {
+			_ = os.Remove(lock.Path())
+			_ = lock.Close()
+		})
+		address := fmt.Sprint("127.0.0.1:", port)
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
 			addresses = append(addresses, address)
 		}
 		return len(addresses) == n
