@@ -48,18 +48,33 @@ var errTooManyAttachments = errors.New("too many attachments")
 // UnmarshalJSON counts before it decodes, since a body that is all "{}," would
 // otherwise take twenty times its size in memory.
 func (list *attachments) UnmarshalJSON(data []byte) error {
-	var first [connector.MaxAttachments + 1]*attachment // What does not fit an array is skipped.
+	// What does not fit an array is skipped.
+	var first [connector.MaxAttachments + 1]present
 	if err := json.Unmarshal(data, &first); err != nil {
 		return err
 	}
-	if first[connector.MaxAttachments] != nil {
+	if first[connector.MaxAttachments] {
 		return errTooManyAttachments
 	}
-	*list = nil
-	for _, a := range first {
-		if a != nil {
-			*list = append(*list, *a)
-		}
+	return decodeStrictly(data, (*[]attachment)(list))
+}
+
+// present notes that a JSON value was there, and keeps nothing of it.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
+}
+
+func decodeStrictly[T request | []attachment](data []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return errors.New("data after the JSON value")
 	}
 	return nil
 }
@@ -97,13 +112,8 @@ func parseRequest(body []byte) (request, *refusal) {
 	if !utf8.Valid(body) {
 		return req, reject(http.StatusBadRequest, notUTF8)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&req); err != nil {
+	if err := decodeStrictly(body, &req); err != nil {
 		return req, malformed(err)
-	}
-	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
-		return req, reject(http.StatusBadRequest, "The body goes on after its JSON object.")
 	}
 	return req, req.check()
 }
@@ -119,7 +129,8 @@ func malformed(err error) *refusal {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return reject(http.StatusBadRequest, fmt.Sprintf("`%s` has the wrong type.", wrong.Field))
 	}
-	return reject(http.StatusBadRequest, "The body must be a JSON object with `conversation`, `text`, optionally `attachments`, and no other field.")
+	return reject(http.StatusBadRequest, "The body must be one JSON object with `conversation`, `text`, "+
+		"optionally `attachments` (each with `name`, `media_type` and `data`), and no other field.")
 }
 
 func (r request) check() *refusal {
