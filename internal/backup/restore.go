@@ -1,0 +1,136 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/jsm.go"
+	"github.com/nats-io/jsm.go/api"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/call"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// ErrNotEmpty means that a restore would replace data, and was not told to.
+var ErrNotEmpty = errors.New("the workspace has stored data already")
+
+// RestoreOptions say how to restore.
+type RestoreOptions struct {
+	// Force replaces stores that hold data.
+	Force bool
+	// Scratch is a folder with room for a copy of the archive.
+	Scratch string
+}
+
+// Restore makes the workspace's stores those of an archive, with as many
+// replicas as new stores get on this server. It changes nothing unless all of
+// the archive is sound and no service is live.
+func Restore(ctx context.Context, b *bus.Bus, file string, o RestoreOptions) (*Contents, error) {
+	s, err := newServer(b)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := os.MkdirTemp(o.Scratch, "restore-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	contents, configs, err := unpack(file, b.Namespace, scratch)
+	if err != nil {
+		return nil, err
+	}
+	if b.Replicas > 1 && b.ConnectedClusterName() == "" {
+		return nil, fmt.Errorf("a server that is not in a cluster cannot keep %d replicas", b.Replicas)
+	}
+	if err := nobodyLive(ctx, b); err != nil {
+		return nil, err
+	}
+	existing, err := s.streams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !o.Force && slices.ContainsFunc(existing, func(stream *jetstream.StreamInfo) bool { return !transient(stream) && stream.State.Msgs > 0 }) {
+		return nil, ErrNotEmpty
+	}
+	if err := s.replace(ctx, existing, configs, scratch); err != nil {
+		return nil, fmt.Errorf("%w\n  The stores are incomplete: start no service until `restore --force` has succeeded", err)
+	}
+	return contents, nil
+}
+
+// nobodyLive fails if a service is connected. It would write to the stores as
+// they are replaced, and keep what it remembers of the old ones.
+func nobodyLive(ctx context.Context, b *bus.Bus) error {
+	_, err := call.Presence.Do(ctx, b, "", &pb.Ack{}, nil)
+	switch {
+	case errors.Is(err, call.ErrNobody):
+		return nil
+	case errors.Is(err, call.ErrSilence):
+		return errors.New("a service is connected but does not answer: stop it before restoring")
+	case err != nil:
+		return err
+	}
+	var live []string
+	for presence := range call.Presence.Poll(ctx, b, &pb.Ack{}, time.Second) {
+		live = append(live, presence.Service)
+	}
+	slices.Sort(live)
+	return fmt.Errorf("services are running (%s): stop them before restoring", strings.Join(slices.Compact(live), ", "))
+}
+
+// replace also removes the stores that the archive lacks, since their records
+// would refer to turns that the others no longer know.
+func (s *server) replace(ctx context.Context, existing []*jetstream.StreamInfo, configs []api.StreamConfig, dir string) error {
+	for _, stream := range existing {
+		if err := s.js.DeleteStream(ctx, stream.Config.Name); err != nil {
+			return fmt.Errorf("remove %s: %w", stream.Config.Name, err)
+		}
+	}
+	// Backwards, so that if it stops halfway no receipt is there without its turn.
+	for _, config := range slices.Backward(configs) {
+		config.Replicas, config.Placement = s.bus.Replicas, nil
+		if _, _, err := s.manager.RestoreSnapshotFromDirectory(ctx, config.Name, filepath.Join(dir, config.Name), jsm.RestoreConfiguration(config)); err != nil {
+			return fmt.Errorf("restore %s: %w", config.Name, err)
+		}
+	}
+	for _, config := range configs {
+		if err := s.awaitReplicas(ctx, config.Name); err != nil {
+			return fmt.Errorf("replicate %s: %w", config.Name, err)
+		}
+	}
+	return nil
+}
+
+// awaitReplicas waits until a stream is on all of its nodes. A snapshot is
+// restored to one, and the others copy it from there.
+func (s *server) awaitReplicas(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Minute, errors.New("its replicas did not catch up in ten minutes"))
+	defer cancel()
+	for s.bus.Replicas > 1 && !s.replicated(ctx, name) {
+		if err := backoff.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *server) replicated(ctx context.Context, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	stream, err := s.js.Stream(ctx, name)
+	if err != nil {
+		return false
+	}
+	cluster := stream.CachedInfo().Cluster
+	return cluster != nil && cluster.Leader != "" && len(cluster.Replicas) == s.bus.Replicas-1 &&
+		!slices.ContainsFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })
+}
