@@ -61,10 +61,10 @@ func loadAccount(w service.Workspace, secret func(key string, value manifest.Tem
 
 // distrust says why a mail must get no answer whoever is listed, or returns "".
 func (a account) distrust(h mail.Header) string {
-	switch {
-	case h.From == "":
+	switch h.From {
+	case "":
 		return "it does not have exactly one plain address in From"
-	case h.From == a.address:
+	case a.address:
 		return "it is from this mailbox's own address"
 	}
 	if why := h.Automatic(); why != "" || a.trustUnauthenticated {
