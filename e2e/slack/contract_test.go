@@ -1,4 +1,4 @@
-// Package slack_test runs the real binaries and the real claude against a fake Slack.
+// These tests run the real services and the real claude against a fake Slack.
 package slack_test
 
 import (

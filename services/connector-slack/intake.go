@@ -53,8 +53,7 @@ func (l *listener) take(ctx context.Context, m *message, arrived time.Time) erro
 		envelope.Quote = &pb.Quote{Author: m.shared.Author, Text: l.decode(lookups, m.shared.Text)}
 	}
 	if m.thread != "" {
-		wantsParent := m.hasParent && m.shared == nil && !isForPlatform(cmp.Or(m.button, text))
-		if err := l.enter(ctx, lookups, envelope, m, known, wantsParent); err != nil {
+		if err := l.enter(ctx, lookups, envelope, m, known); err != nil {
 			return err
 		}
 	}
@@ -78,8 +77,9 @@ func isForPlatform(text string) bool {
 // enter makes the bot follow an admitted sender's thread, and quotes the
 // thread's parent in the first message that the agent gets. The note is written
 // before the receipt and names that message, so a crash between them loses nothing.
-func (l *listener) enter(ctx, lookups context.Context, envelope *pb.Envelope, m *message, known thread, wantsParent bool) error {
-	wantsParent = wantsParent && (known.OpenedBy == "" || known.OpenedBy == m.id)
+func (l *listener) enter(ctx, lookups context.Context, envelope *pb.Envelope, m *message, known thread) error {
+	text := cmp.Or(m.button, decode(withoutMention(m.text, l.self.UserID), func(user string) string { return user }))
+	wantsParent := m.hasParent && m.shared == nil && !isForPlatform(text) && (known.OpenedBy == "" || known.OpenedBy == m.id)
 	if known.Joined && !wantsParent {
 		return nil
 	}
@@ -98,16 +98,18 @@ func (l *listener) enter(ctx, lookups context.Context, envelope *pb.Envelope, m 
 	default:
 		return nil
 	}
-	if quote := <-parent; quote != nil {
-		envelope.Quote, known.OpenedBy = quote, m.id
-	} else if !m.hasParent {
+	quote := <-parent
+	if quote.GetText() != "" {
+		envelope.Quote = quote
+	}
+	// A stage may answer in the agent's place, and then the quote is still owed.
+	if _, staged := l.env.Manifest.Current().Stage(text); !m.hasParent || quote != nil && !staged {
 		known.OpenedBy = m.id
 	}
 	return l.threads.set(ctx, envelope.Conversation, known)
 }
 
-// parent returns the message at the top of a thread, or nil if it has no text
-// or cannot be had.
+// parent returns the message at the top of a thread, or nil if it cannot be had.
 func (l *listener) parent(ctx context.Context, a address) *pb.Quote {
 	messages, _, _, err := l.api.GetConversationRepliesContext(ctx, &slackapi.GetConversationRepliesParameters{
 		ChannelID: a.channel, Timestamp: a.thread, Limit: 1,
@@ -123,9 +125,6 @@ func (l *listener) parent(ctx context.Context, a address) *pb.Quote {
 	text := top.Text
 	for _, attached := range top.Attachments { // Alerts often have nothing else.
 		text += "\n" + cmp.Or(attached.Text, attached.Fallback)
-	}
-	if strings.TrimSpace(text) == "" {
-		return nil
 	}
 	l.names.prefetch(top.User)
 	return &pb.Quote{Text: l.decode(ctx, text), Author: cmp.Or(top.Username, l.name(ctx, top.User))}

@@ -76,8 +76,8 @@ func (s *Server) Say(m Message) Message {
 	return m
 }
 
-// Write posts a message, and returns the events for it instead of sending them.
-func (s *Server) Write(m Message) []Event {
+// Withhold posts a message, and returns the events for it instead of sending them.
+func (s *Server) Withhold(m Message) []Event {
 	defer s.change()()
 	return s.events(s.add(&m))
 }

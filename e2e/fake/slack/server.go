@@ -126,6 +126,12 @@ func (s *Server) SetName(user, name string) {
 	s.names[user] = name
 }
 
+// Grant gives the bot a scope.
+func (s *Server) Grant(scope string) {
+	defer s.change()()
+	s.scopes = append(s.scopes, scope)
+}
+
 // Revoke takes a scope from the bot.
 func (s *Server) Revoke(scope string) {
 	defer s.change()()

@@ -1,0 +1,152 @@
+package slack_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/openstation-dev/openstation/e2e/fake/slack"
+	"github.com/openstation-dev/openstation/e2e/harness"
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/ident"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+	"github.com/openstation-dev/openstation/services/bridge"
+	connector "github.com/openstation-dev/openstation/services/connector-slack"
+	"github.com/openstation-dev/openstation/services/executor"
+	"github.com/openstation-dev/openstation/services/turnrunner"
+)
+
+// Ada and Bob are listed. Anyone may write in the lobby, bots included if they were heard.
+const (
+	ada      = "UADA"
+	bob      = "UBOB"
+	stranger = "USTRANGER"
+
+	general = "C1"
+	lobby   = "CLOBBY"
+)
+
+func workspace(t *testing.T, connectorEntry string) *harness.Workspace {
+	return harness.New(t, map[string]string{manifest.FileName: "name: chat\nconnectors:\n  " + connectorEntry + `
+people: {ada: {slack: UADA}, bob: {slack: UBOB}}
+agents: {helper: {allow: [Skill]}}
+routes: [{chat: CLOBBY, anyone: true, agent: helper}, {agent: helper}]
+bridge: {inbound: [{prefix: ["ping"], reply: pong}]}
+executor: {spares: 0}
+`})
+}
+
+// A station runs the services inside the test, so that each can be stopped on
+// its own. NATS and claude are real.
+type station struct {
+	*slack.Server
+	*harness.Workspace
+	t             *testing.T
+	rig           *servicetest.Rig
+	stopBridge    func()
+	stopConnector func()
+}
+
+func newStation(t *testing.T) *station {
+	t.Parallel()
+	s := &station{Server: slack.New(t), t: t}
+	s.SetName(ada, "Ada Lovelace")
+	s.SetName(bob, "Bob Noyce")
+	s.Workspace = workspace(t, s.Connector())
+	s.rig = servicetest.New(t, s.Dir, s.Env...)
+	t.Cleanup(func() { noTokens(t, s.rig.Log()) })
+
+	options := executor.Options{CacheDir: t.TempDir()}
+	s.rig.Start(service.Executor, func(ctx context.Context, env *service.Env) error { return executor.Run(ctx, env, options) })
+	s.rig.Start(service.Turnrunner, turnrunner.Run)
+	s.startBridge()
+	s.startConnector()
+	return s
+}
+
+func (s *station) startBridge() { _, s.stopBridge = s.rig.Start(service.Bridge, bridge.Run) }
+
+func (s *station) startConnector() {
+	_, s.stopConnector = s.rig.Start(manifest.ConnectorSlack, connector.Run)
+}
+
+func noTokens(t *testing.T, text string) {
+	t.Helper()
+	if strings.Contains(text, "-secret") {
+		t.Errorf("a token shows in %q", text)
+	}
+}
+
+func (s *station) dm(user, text string, files ...slack.File) slack.Message {
+	return s.Say(slack.Message{Channel: slack.DM(user), User: user, Text: text, Files: files})
+}
+
+func (s *station) mention(channel, user, text string) slack.Message {
+	return s.Say(slack.Message{Channel: channel, User: user, Text: slack.Mention + " " + text})
+}
+
+func (s *station) under(parent slack.Message, user, text string) slack.Message {
+	return s.Say(slack.Message{Channel: parent.Channel, Thread: parent.TS, User: user, Text: text})
+}
+
+func (s *station) expectDM(user, text string) slack.Message {
+	s.t.Helper()
+	return s.AwaitReply(slack.DM(user), "", text)
+}
+
+func (s *station) expectUnder(parent slack.Message, text string) slack.Message {
+	s.t.Helper()
+	return s.AwaitReply(parent.Channel, parent.TS, text)
+}
+
+// deliver hands the connector a reply, as the scheduler does.
+func (s *station) deliver(chat string, outcome *pb.Outcome) {
+	s.t.Helper()
+	ctx, cancel := context.WithTimeout(s.t.Context(), servicetest.Patience)
+	defer cancel()
+	id := ident.Random()
+	_, err := call.Deliver(manifest.ConnectorSlack).Repeat(ctx, s.rig.Connect("scheduler").Bus, id, &pb.Delivery{Key: id, Chat: chat, Outcome: outcome}, nil)
+	servicetest.Must(s.t, err)
+}
+
+// receipts counts the messages and deliveries that were taken in, once all
+// events are acknowledged. An event that left none can never start a turn.
+func (s *station) receipts() int {
+	s.t.Helper()
+	s.AwaitAcks()
+	all, err := s.stores().Receipts.Select(s.t.Context(), func(*pb.Receipt) bool { return true })
+	servicetest.Must(s.t, err)
+	return len(all)
+}
+
+func (s *station) wantReceipts(want int) {
+	s.t.Helper()
+	if got := s.receipts(); got != want {
+		s.t.Errorf("%d messages were taken in, want %d", got, want)
+	}
+}
+
+// settle waits until every message is answered in full.
+func (s *station) settle() {
+	s.t.Helper()
+	s.AwaitAcks()
+	receipts := s.stores().Receipts
+	servicetest.Eventually(s.t, "every receipt to close", func() bool {
+		open, err := receipts.Select(s.t.Context(), func(r *pb.Receipt) bool { return !r.Closed })
+		return err == nil && len(open) == 0
+	})
+}
+
+func (s *station) stores() *store.Channel {
+	s.t.Helper()
+	stores, err := store.OpenChannel(s.t.Context(), s.rig.Connect("test").Bus, manifest.ConnectorSlack, nil)
+	servicetest.Must(s.t, err)
+	return stores
+}
+
+// heard is all that the model has been told in the latest turn's session.
+func (s *station) heard() string { return strings.Join(s.Model.Last().UserTexts(), "\n") }
