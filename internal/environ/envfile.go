@@ -24,6 +24,20 @@ var (
 	placeholder = regexp.MustCompile("\x00[A-Z0-9_]+\x00")
 )
 
+// File returns the path of the manifest's env_file. It is "" if there is none,
+// or if it starts with ~ and process has no HOME.
+func File(process Env, root string, m *manifest.Manifest) string {
+	switch rest, inHome := strings.CutPrefix(m.EnvFile, "~/"); {
+	case m.EnvFile == "", inHome && process.Get("HOME") == "":
+		return ""
+	case inHome:
+		return filepath.Join(process.Get("HOME"), rest)
+	case filepath.IsAbs(m.EnvFile):
+		return m.EnvFile
+	}
+	return filepath.Join(root, m.EnvFile)
+}
+
 // readEnvFile returns the variables of the manifest's env_file, if it has one.
 // The error is manifest.Problems, and never quotes a value.
 func readEnvFile(process Env, root string, m *manifest.Manifest) (map[string]string, error) {
@@ -32,14 +46,9 @@ func readEnvFile(process Env, root string, m *manifest.Manifest) (map[string]str
 	}
 	refuse := func(message, fix string) error { return manifest.Problems{m.Problem(message, fix, "env_file")} }
 
-	path := m.EnvFile
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if process.Get("HOME") == "" {
-			return nil, refuse("env_file starts with ~, but HOME is not set", "give the full path")
-		}
-		path = filepath.Join(process.Get("HOME"), rest)
-	} else if !filepath.IsAbs(path) {
-		path = filepath.Join(root, path)
+	path := File(process, root, m)
+	if path == "" {
+		return nil, refuse("env_file starts with ~, but HOME is not set", "give the full path")
 	}
 	if within(root, path) {
 		return nil, refuse("env_file is inside the workspace, where agents can read it",

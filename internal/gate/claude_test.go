@@ -147,14 +147,14 @@ func TestSuggestedRulesAllowTheCall(t *testing.T) {
 		scripted.Bash("rm old"),
 		scripted.Bash(`touch 'f(1)' "a\b" && mkdir d`),
 		scripted.Bash("sh t.sh 2>&1 | head -1 > out.txt"),
-		scripted.Bash("sh t.sh 'a*'"),
+		scripted.Bash("sh t.sh 'a b'"),
 		scripted.Write(f.path("okf/[a] (1).md"), "x"),
 	}
 	var extra Extra
 	refused := f.launch(f.compile(extra), steps...).denials
 	equal(t, len(refused), len(steps))
 	for _, call := range refused {
-		extra.Allow = append(extra.Allow, suggest(f.root, call.Tool, call.Input)...)
+		extra.Allow = append(extra.Allow, f.compile(Extra{}).suggest(call.Tool, call.Input)...)
 	}
 	for _, call := range f.launch(f.compile(extra), steps...).denials {
 		t.Errorf("%s is still refused with %q", call.Input, extra.Allow)

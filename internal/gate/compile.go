@@ -31,6 +31,7 @@ type Policy struct {
 
 	root       string
 	unreadable rules
+	denies     rules // the snapshot's
 }
 
 // Compile returns the policy for an agent's next turn, from the files as they
@@ -45,14 +46,16 @@ func Compile(root string, m *manifest.Manifest, agent string, extra Extra) (*Pol
 		return nil, err
 	}
 	all := slices.Concat(w.effective(agent), added).anchored(root)
+	enforced := w.enforced(agent, added)
 	definition, _ := w.definition(agent)
 	return &Policy{
-		Settings:   w.snapshot(agent, added),
+		Settings:   w.snapshot(agent, enforced),
 		Tools:      w.tools(agent, all),
 		Agent:      definition.get("name"),
 		Inputs:     w.inputs(),
 		root:       root,
 		unreadable: all.where(func(r rule) bool { return r.effect != allow && r.names("Read") }),
+		denies:     enforced.with(deny),
 	}, nil
 }
 
@@ -106,12 +109,9 @@ func (w *workspace) tools(agent string, rs rules) []string {
 	return tools
 }
 
-// snapshot merges into the gate what Claude would otherwise miss or allow. The
-// workspace's allow rules are copied because Claude ignores them in a folder
-// that nobody has trusted; the rest of its settings apply by themselves.
-func (w *workspace) snapshot(agent string, added rules) []byte {
-	const century = 36500
-	gate := w.gates[agent]
+// enforced returns the snapshot's rules. The workspace's allow rules are copied
+// because Claude ignores them in a folder that nobody has trusted.
+func (w *workspace) enforced(agent string, added rules) rules {
 	var restrictions []string
 	for _, l := range w.locks(added) {
 		restrictions = append(restrictions, l.rule())
@@ -119,9 +119,24 @@ func (w *workspace) snapshot(agent string, added rules) []byte {
 	for _, subagent := range w.unbound() {
 		restrictions = append(restrictions, "Task("+subagent.get("name")+")")
 	}
-	rs := slices.Concat(gate.rules, w.shared.rules, w.local.rules.with(deny), added, newRules(deny, restrictions, place{})).anchored(w.root)
+	rs := slices.Concat(w.gates[agent].rules, w.shared.rules, w.local.rules.with(deny), added, newRules(deny, restrictions, place{}))
+	if !w.effective(agent).grantAll("Bash") {
+		// Claude needs no grant to enter a folder of the workspace, where a granted
+		// line such as python3 tools/stats.py could name a file that the agent wrote.
+		rs = append(rs, newRule(ask, "Bash(cd:*)", place{}))
+	}
+	return rs.anchored(w.root)
+}
 
+// snapshot merges into the gate what Claude would otherwise miss or allow. The
+// rest of the workspace's settings apply by themselves.
+func (w *workspace) snapshot(agent string, rs rules) []byte {
+	const century = 36500
+	gate := w.gates[agent]
 	permissions := gate.permissions().members()
+	if dirs := w.extraFolders(agent); len(dirs) > 0 {
+		permissions["additionalDirectories"] = encode(node{children: dirs}.texts())
+	}
 	for _, effect := range []effect{allow, ask, deny} {
 		permissions[string(effect)] = encode(rs.with(effect).texts())
 	}
@@ -138,6 +153,13 @@ func (w *workspace) snapshot(agent string, added rules) []byte {
 		snapshot["disabledMcpjsonServers"] = encode(append(gate.root.get("disabledMcpjsonServers").texts(), servers...))
 	}
 	return encode(snapshot)
+}
+
+// extraFolders returns the folders outside the workspace that the agent may
+// read. Claude ignores those in settings.local.json, which nobody reviews.
+func (w *workspace) extraFolders(agent string) []node {
+	const key = "additionalDirectories"
+	return slices.Concat(w.gates[agent].permissions().get(key).children, w.shared.permissions().get(key).children)
 }
 
 // globSpecial matches what has a meaning in claudeMdExcludes, which takes no

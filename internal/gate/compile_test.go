@@ -12,8 +12,9 @@ import (
 type snapshot struct {
 	Model       string
 	Permissions struct {
-		Allow, Deny []string
-		DefaultMode string
+		Allow, Ask, Deny      []string
+		AdditionalDirectories []string
+		DefaultMode           string
 	}
 }
 
@@ -39,13 +40,15 @@ func skill(grants string) string { return "---\ndescription: d\nallowed-tools: "
 func TestSnapshotMergesAndOnlyNarrows(t *testing.T) {
 	f := newFixture(t, "agents: {a: {}}", files{
 		gateA:          `{"model": "opus", "permissions": {"allow": ["Skill"], "deny": ["Read(/secret/**)"], "defaultMode": "bypassPermissions"}}`,
-		sharedSettings: `{"permissions": {"allow": ["Edit(/okf/**)", "Skill"]}}`,
-		localSettings:  `{"permissions": {"allow": ["Bash(ls)"]}}`,
+		sharedSettings: `{"permissions": {"allow": ["Edit(/okf/**)", "Skill"], "additionalDirectories": ["/shared"]}}`,
+		localSettings:  `{"permissions": {"allow": ["Bash(ls)"], "additionalDirectories": ["/local"]}}`,
 	})
 	extra := Extra{Allow: []string{"mcp__crm__*"}, Deny: []string{"Read(//state/**)"}}
 	got := f.snapshot(extra)
 	equal(t, got.Model, "opus")
 	equal(t, got.Permissions.DefaultMode, "default")
+	equal(t, got.Permissions.Ask, []string{"Bash(cd:*)"})
+	equal(t, got.Permissions.AdditionalDirectories, []string{"/shared"})
 	equal(t, got.Permissions.Allow, []string{"Skill", "Edit(ROOT/okf/**)", "mcp__crm__*"})
 	equal(t, got.Permissions.Deny, append([]string{"Read(ROOT/secret/**)", "Read(//state/**)"}, platformLocks()...))
 	equal(t, string(f.compile(extra).Settings), string(f.compile(extra).Settings))
@@ -164,12 +167,22 @@ func TestDeniesRead(t *testing.T) {
 }
 
 func TestSuggest(t *testing.T) {
+	policy := &Policy{root: "/ws", denies: newRules(deny, []string{"Edit(//ws/tools/**)", "Bash(git push:*)", "mcp__shop__*"}, place{})}
 	for _, c := range []struct{ tool, input, want string }{
 		{"Bash", `{"command": "rm -f a"}`, "Bash(rm -f a)"},
 		{"Bash", `{"command": "python3 t.py 2>/dev/null | head -1 > out/a; touch b; touch b"}`, "Bash(python3 t.py), Bash(touch b), Edit(./out/a)"},
 		{"Bash", `{"command": "touch $(date)"}`, ""},
 		{"Bash", `{"command": "python3 -c 'print(1)'"}`, ""},
 		{"Bash", `{"command": "A=1"}`, ""},
+		{"Bash", `{"command": "rm *.tmp"}`, ""},
+		{"Bash", `{"command": "cat *.md > all"}`, "Edit(/all)"},
+		{"Bash", `{"command": "cd /ws && touch a"}`, "Bash(touch a)"},
+		{"Bash", `{"command": "cd /ws/okf && touch a"}`, ""},
+		{"Bash", `{"command": "touch a; git push -f"}`, ""},
+		{"Bash", `{"command": "touch a > tools/a"}`, ""},
+		{"Write", `{"file_path": "/ws/tools/a.py"}`, ""},
+		{"mcp__shop__get", `{}`, ""},
+		{"CronCreate", `{}`, ""},
 		{"Bash", `{"command": "cat /etc/hosts"}`, ""},
 		{"Bash", `{"command": "touch 'a"}`, ""},
 		{"Write", `{"file_path": "/ws/okf/[a].md"}`, `Edit(./okf/\[a\].md)`},
@@ -181,7 +194,7 @@ func TestSuggest(t *testing.T) {
 		{"mcp__crm__get", `{"command": 5}`, "mcp__crm__get"},
 		{"Write", `not JSON`, ""},
 	} {
-		if got := Suggest("/ws", c.tool, json.RawMessage(c.input)); got != c.want {
+		if got := policy.Suggest(c.tool, json.RawMessage(c.input)); got != c.want {
 			t.Errorf("Suggest(%s, %s) = %q, want %q", c.tool, c.input, got, c.want)
 		}
 	}

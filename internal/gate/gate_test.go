@@ -268,7 +268,7 @@ func FuzzGate(f *testing.F) {
 	f.Add(`{"permissions": {"allow": ["Bash( )", "Bash(')", "Bash(sh -c '')"], "deny": ["Read([)"]}}`, "A=1 >f")
 	f.Fuzz(func(t *testing.T, content, command string) {
 		w := newFixture(t, "agents: {a: {}}", files{gateA: content, mcpConfig: content})
-		Suggest(w.root, "Bash", encode(map[string]string{"command": command}))
+		(&Policy{root: w.root}).Suggest("Bash", encode(map[string]string{"command": command}))
 		Runtimes(w.root, w.m)
 		_, reviewErr := Review(w.root, w.m)
 		policy, err := Compile(w.root, w.m, "a", Extra{})

@@ -97,10 +97,8 @@ func (w *workspace) review(agent string) AgentReport {
 			report.May = append(report.May, w.entry(r.text, w.meaning(r, rs)+" (skill "+skill.skillName()+")", r.place))
 		}
 	}
-	for _, s := range w.layers(agent) {
-		for _, dir := range s.permissions().get("additionalDirectories").children {
-			report.May = append(report.May, w.entry(dir.text, "read this folder too", dir.place))
-		}
+	for _, dir := range w.extraFolders(agent) {
+		report.May = append(report.May, w.entry(dir.text, "read this folder too", dir.place))
 	}
 	return report
 }

@@ -102,6 +102,7 @@ func TestRuleWarnings(t *testing.T) {
 		"Edit(./*.{md,txt})":           "a rule for each",
 		"Edit(./tools/cache/**)":       "no agent may edit tools",
 		"Edit(/etc/**)":                "Edit(//etc/**)",
+		"Bash(cd okf)":                 "put the cd in a script",
 		"Skills":                       "did you mean Skill?",
 		"CronCreate":                   "no tool of that name",
 		"mcp__mycrm__*":                "did you mean my_crm?",

@@ -181,6 +181,11 @@ func (rs rules) grant(tool string) bool {
 	return !rs.forbid(tool) && slices.ContainsFunc(rs, func(r rule) bool { return r.effect == allow && r.names(tool) })
 }
 
+// grantAll reports whether a rule allows every call of the tool.
+func (rs rules) grantAll(tool string) bool {
+	return slices.ContainsFunc(rs, func(r rule) bool { return r.effect == allow && r.names(tool) && r.whole() })
+}
+
 // forbid reports whether the rules deny every call of the tool.
 func (rs rules) forbid(tool string) bool {
 	return slices.ContainsFunc(rs, func(r rule) bool { return r.effect == deny && r.names(tool) && r.whole() })

@@ -11,16 +11,24 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Suggest returns the narrowest rule that would allow a refused call, or several
-// joined by ", " when it needs them all. A deny rule still beats what it
-// suggests. It returns "" for a call that no narrow rule can allow: a read
-// outside the workspace, or a command that Claude cannot show to stay inside it,
-// such as one with variables, substitutions, inline code or a cd.
+// Suggest is Policy.Suggest with no deny rules.
 func Suggest(root, tool string, input json.RawMessage) string {
-	return strings.Join(suggest(root, tool, input), ", ")
+	return (&Policy{root: root}).Suggest(tool, input)
 }
 
-func suggest(root, tool string, input json.RawMessage) []string {
+// Suggest returns the narrowest rule that would allow a refused call, or several
+// joined by ", " when it needs them all. It returns "" for a call that no narrow
+// rule can allow: one that a deny rule or a lock covers, a read outside the
+// workspace, or a command with variables, substitutions, inline code, a cd or a *.
+func (p *Policy) Suggest(tool string, input json.RawMessage) string {
+	needed := p.suggest(tool, input)
+	if slices.ContainsFunc(newRules(allow, needed, place{}), p.denies.overrule) {
+		return ""
+	}
+	return strings.Join(needed, ", ")
+}
+
+func (p *Policy) suggest(tool string, input json.RawMessage) []string {
 	var call struct {
 		Command      string `json:"command"`
 		FilePath     string `json:"file_path"`
@@ -35,12 +43,12 @@ func suggest(root, tool string, input json.RawMessage) []string {
 
 	switch tool {
 	case "Bash":
-		return suggestForLine(root, call.Command)
+		return p.suggestForLine(call.Command)
 	case "Edit", "Write", "NotebookEdit":
-		if path == "" {
+		if path == "" || p.deniesEdit(path) {
 			return nil
 		}
-		return []string{"Edit(" + pathPattern(root, path) + ")"}
+		return []string{"Edit(" + pathPattern(p.root, path) + ")"}
 	case "Read", "Glob", "Grep":
 		return nil // inside the workspace only a deny rule refuses a read
 	case "WebFetch":
@@ -55,7 +63,17 @@ func suggest(root, tool string, input json.RawMessage) []string {
 	case "Agent":
 		return []string{"Task"}
 	}
+	if !slices.Contains(knownTools(), tool) && !newRule(allow, tool, place{}).isMCP() {
+		return nil // no rule brings such a tool into being
+	}
 	return []string{tool}
+}
+
+func (p *Policy) deniesEdit(path string) bool {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.root, path)
+	}
+	return slices.ContainsFunc(p.denies, func(r rule) bool { return r.names("Edit") && r.covers(p.root, filepath.Clean(path)) })
 }
 
 // pathPattern returns the pattern that matches path alone.
@@ -66,15 +84,19 @@ func pathPattern(root, path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(root, path)
 	}
-	if rel, inside := relative(root, path); inside {
+	switch rel, inside := relative(root, path); {
+	case !inside:
+		return "/" + literal(filepath.Clean(path))
+	case strings.Contains(rel, "/"):
 		return "./" + literal(rel)
+	default:
+		return "/" + literal(rel) // ./name would match in every folder
 	}
-	return "/" + literal(filepath.Clean(path))
 }
 
 // suggestForLine returns a rule for each command in a shell line and for each
 // file that it redirects to, since Claude judges them one by one.
-func suggestForLine(root, line string) []string {
+func (p *Policy) suggestForLine(line string) []string {
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil {
 		return nil
@@ -89,15 +111,26 @@ func suggestForLine(root, line string) []string {
 				return nil
 			}
 			if target := unquote(source(line, node.Word)); writesFile(node.Op) && target != "/dev/null" {
-				needed = append(needed, "Edit("+pathPattern(root, target)+")")
+				if p.deniesEdit(target) {
+					return nil
+				}
+				needed = append(needed, "Edit("+pathPattern(p.root, target)+")")
 			}
 		case *syntax.CallExpr:
+			if source(line, node) == "cd "+p.root { // which Claude passes over
+				continue
+			}
 			if len(node.Assigns) > 0 || node.Args[0].Lit() == "cd" || runsInlineCode(node.Args) {
 				return nil
 			}
-			if !readsOnly(node.Args[0].Lit()) {
-				needed = append(needed, "Bash("+escape(source(line, node), `\()`)+")")
+			if readsOnly(node.Args[0].Lit()) {
+				continue
 			}
+			// A rule cannot match a * alone, and Bash(rm *.tmp) would allow rm -r okf a.tmp.
+			if strings.Contains(source(line, node), "*") {
+				return nil
+			}
+			needed = append(needed, "Bash("+escape(source(line, node), `\()`)+")")
 		}
 	}
 	slices.Sort(needed)

@@ -80,11 +80,14 @@ func (w *workspace) ineffective(r rule) (why, fix string) {
 		return "paths have no {a,b} choices", "write a rule for each"
 	case r.tool == "Bash" && strings.Contains(strings.TrimSuffix(r.pattern, ":*"), ":* "):
 		return ":* works only at the end", "use * alone in the middle of a command"
+	case r.tool == "Bash" && r.effect == allow && changesFolder.MatchString(r.pattern):
+		return "commands stay in the workspace's root, whatever is granted", "put the cd in a script, and grant that"
 	}
 	return "", ""
 }
 
 var (
+	changesFolder = regexp.MustCompile(`^cd[ :]`)
 	braces        = regexp.MustCompile(`\{.*,.*\}`)
 	notInToolName = regexp.MustCompile(`[^\w-]`)
 )
