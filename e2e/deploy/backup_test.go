@@ -1,0 +1,181 @@
+package deploy_test
+
+import (
+	"archive/zip"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/openstation-dev/openstation/e2e/fake/telegram"
+	"github.com/openstation-dev/openstation/e2e/harness"
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/claudetest"
+	"github.com/openstation-dev/openstation/internal/scripted"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+func TestBackupAndRestore(t *testing.T) {
+	t.Parallel()
+	tg, ada := telegram.New(t), telegram.Person(1001, "Ada")
+	w := telegramWorkspace(t, tg)
+	dir := t.TempDir()
+	file := filepath.Join(dir, "backup.zip")
+	say := func(text string) telegram.Update {
+		t.Helper()
+		before := len(tg.Replies(ada.ID))
+		update := tg.Say(telegram.DM(ada), ada, text)
+		servicetest.Eventually(t, "a reply", func() bool { return len(tg.Replies(ada.ID)) > before })
+		contains(t, tg.Replies(ada.ID)[before].Text, "echo: "+text)
+		return update
+	}
+	fails(t, w.Run("backup", file), "holds nothing")
+	serve := w.Serve()
+	first := say("remember the walrus")
+	serve.Stop()
+	usage := succeeds(t, w.Run("usage", "--json"))
+	succeeds(t, w.Run("backup", file))
+	isPrivate(t, file)
+	fails(t, w.Run("backup", file), "exists")
+	fails(t, w.Run("backup", "here.zip"), "inside the workspace")
+
+	w.Setenv("OPENSTATION_STATE_DIR", t.TempDir())
+	succeeds(t, w.Run("restore", file))
+	serve = w.Serve()
+	tg.Redeliver(first)
+	say("the second message")
+	if !claudetest.Await(t, w.Model, "the second message").Contains("remember the walrus") || len(w.Model.Turns()) != 2 {
+		t.Errorf("the history or the receipt was lost: the turns are %q", w.Model.Turns())
+	}
+	fails(t, w.Run("restore", "--force", file), "services are running (bridge, executor, telegram, turnrunner)")
+	serve.Stop()
+
+	later, whole := succeeds(t, w.Run("usage", "--json")), read(t, file)
+	fails(t, w.Run("restore", file), "--force")
+	flipped := []byte(whole)
+	flipped[strings.LastIndex(whole, "S2sTwO")+20] ^= 1 // in the last snapshot
+	for why, content := range map[string]string{
+		"cut short": whole[:len(whole)/2], "checksum": string(flipped),
+		"upgrade OpenStation": indexOnly(t, `{"format": 2}`), `workspace "other"`: indexOnly(t, `{"format": 1, "workspace": "other"}`),
+		"no name for a store": indexOnly(t, `{"format": 1, "workspace": "shop", "stores": [{"stream": "../x"}]}`),
+	} {
+		bad := filepath.Join(dir, "bad.zip")
+		servicetest.Must(t, os.WriteFile(bad, []byte(content), 0o600))
+		fails(t, w.Run("restore", "--force", bad), why)
+	}
+	if now := succeeds(t, w.Run("usage", "--json")); now != later || now == usage {
+		t.Errorf("a refused restore changed the usage from %s to %s", later, now)
+	}
+
+	// Back in time, under the executor's old cache.
+	succeeds(t, w.Run("restore", "--force", file))
+	contains(t, succeeds(t, w.Run("usage", "--json")), usage)
+	w.Serve()
+	say("the third message")
+	if request := claudetest.Await(t, w.Model, "the third message"); !request.Contains("walrus") || request.Contains("the second message") {
+		t.Errorf("the history is %q", request.UserTexts())
+	}
+}
+
+func indexOnly(t *testing.T, index string) string {
+	var content strings.Builder
+	archive := zip.NewWriter(&content)
+	entry, err := archive.Create("openstation-backup.json")
+	servicetest.Must(t, err)
+	fmt.Fprint(entry, index)
+	servicetest.Must(t, archive.Close())
+	return content.String()
+}
+
+func TestBackupToAndFromACluster(t *testing.T) {
+	t.Parallel()
+	w, dir := plainWorkspace(t), t.TempDir()
+	succeeds(t, w.Run("ask", "--conversation", "c", "remember the walrus"))
+	succeeds(t, w.Run("backup", dir+"/one.zip"))
+
+	d := deploy(t, w, nil)
+	peers := []string{freeAddress(t), freeAddress(t), freeAddress(t)}
+	for i, peer := range peers {
+		d.nats, d.monitor = freeAddress(t), freeAddress(t)
+		d.startNATSWith(fmt.Sprint("node", i), fmt.Sprintf("server_name: node%d\ncluster {name: shop, listen: %q, routes: [\"nats://%s\"]}",
+			i, peer, strings.Join(peers, `", "nats://`)))
+	}
+	operator := d.connect("operator", "repl", &servicetest.Buffer{})
+	ctx, cancel := context.WithTimeout(t.Context(), servicetest.Patience)
+	defer cancel()
+	_, err := store.OpenChannel(ctx, operator, "slack", nil) // waits for the cluster
+	servicetest.Must(t, err)
+	w.Setenv("OPENSTATION_NATS_URL", d.url("operator"))
+	succeeds(t, w.Run("restore", dir+"/one.zip"))
+	js, err := jetstream.New(operator.Conn)
+	servicetest.Must(t, err)
+	transcripts, err := js.Stream(ctx, "shop--transcripts")
+	servicetest.Must(t, err)
+	if info := transcripts.CachedInfo(); len(info.Cluster.Replicas) != 2 || info.State.Msgs == 0 {
+		t.Errorf("the transcripts are %+v on %+v", info.State, info.Cluster)
+	}
+	succeeds(t, w.Run("backup", dir+"/three.zip"))
+
+	w.Setenv("OPENSTATION_NATS_URL", "")
+	w.Setenv("OPENSTATION_STATE_DIR", t.TempDir())
+	succeeds(t, w.Run("restore", dir+"/three.zip"))
+	succeeds(t, w.Run("ask", "--conversation", "c", "home again"))
+	if !claudetest.Await(t, w.Model, "home again").Contains("walrus") {
+		t.Error("the history was lost on the way")
+	}
+}
+
+func TestABackupKeepsKeysThatAreRewrittenMeanwhile(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, plainWorkspace(t), nil)
+	d.start("nats")
+	channel, err := store.OpenChannel(t.Context(), d.connect("operator", "repl", &servicetest.Buffer{}), "slack", nil)
+	servicetest.Must(t, err)
+	for i := range 40 {
+		servicetest.Must(t, channel.Notes.Set(t.Context(), fmt.Sprint(i), &pb.Note{Value: strings.Repeat("x", 100_000)}))
+	}
+	servicetest.Must(t, channel.Notes.Set(t.Context(), "busy", &pb.Note{}))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	go func() {
+		for channel.Notes.Set(ctx, "busy", &pb.Note{}) == nil {
+			_ = backoff.Sleep(ctx, 10*time.Millisecond) // The next write notices the end.
+		}
+	}()
+	for i := range 10 {
+		contains(t, run(t, d.command("operator", "backup", fmt.Sprint("/backups/", i))), " 41 records")
+	}
+}
+
+func TestATurnInTheBackupDoesNotRunAgain(t *testing.T) {
+	t.Parallel()
+	tg, ada := telegram.New(t), telegram.Person(1001, "Ada")
+	w, file := telegramWorkspace(t, tg), filepath.Join(t.TempDir(), "backup.zip")
+	w.Script(scripted.When("hang", scripted.Step{Say: "never", Until: make(chan struct{})}))
+	serve := w.Serve()
+	tg.Say(telegram.DM(ada), ada, "hang")
+	claudetest.Await(t, w.Model, "hang")
+	succeeds(t, w.Run("backup", file))
+	serve.Kill()
+
+	w.Setenv("OPENSTATION_STATE_DIR", t.TempDir())
+	succeeds(t, w.Run("restore", file))
+	w.Serve()
+	servicetest.Eventually(t, "a reply", func() bool { return len(tg.Replies(ada.ID)) > 0 })
+	contains(t, tg.Replies(ada.ID)[0].Text, "I was interrupted")
+	if turns := w.Model.Turns(); len(turns) != 1 {
+		t.Errorf("the turns are %q", turns)
+	}
+}
+
+func telegramWorkspace(t *testing.T, tg *telegram.Server) *harness.Workspace {
+	return harness.New(t, map[string]string{"openstation.yaml": plainManifest + fmt.Sprintf(
+		"people: {ada: {telegram: 1001}}\nconnectors: {telegram: {token: %q, api_url: %q}}\nexecutor: {spares: 0}\n", telegram.Token, tg.URL)})
+}

@@ -1,0 +1,148 @@
+package deploy_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/openstation-dev/openstation/e2e/harness"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+)
+
+func plainWorkspace(t *testing.T) *harness.Workspace {
+	return harness.New(t, map[string]string{"openstation.yaml": plainManifest})
+}
+
+func TestComposeAndDockerfile(t *testing.T) {
+	t.Parallel()
+	secrets := map[string]string{}
+	for _, name := range []string{"executor", "telegram", "slack", "email", "http"} {
+		secrets[name] = "SECRET=secret-of-" + name
+	}
+	d, images := deploy(t, plainWorkspace(t), secrets), stages(t)
+	if len(d.containers) != 10 {
+		t.Fatalf("there are %d services", len(d.containers))
+	}
+	for name, c := range d.containers {
+		image, isExecutor := images[c.Build.Target], name == "executor"
+		check := func(holds bool, what string) {
+			if !holds {
+				t.Errorf("%s must %s", name, what)
+			}
+		}
+		check(image.user == "${UID}:${GID}", "have a target that is not root's")
+		check(strings.HasPrefix(image.text, "${"), "have a base image that is a build argument")
+		check(strings.Contains(image.text, "claude") == isExecutor && strings.Contains(image.text, "python3") == isExecutor, "have claude and python3 only if it is the executor")
+		check(len(c.Healthcheck.Test) > 1 || name == "operator", "have a health check")
+		check(c.Name == "" && (len(c.Ports) > 0) == (name == "http"), "have no fixed name or port, which would stop it scaling")
+		always := slices.Contains([]string{"nats", "bridge", "turnrunner", "executor"}, name)
+		check(always && c.Profiles == nil || !always && slices.Equal(c.Profiles, []string{name}), "have its own profile, or none if it is essential")
+		if name == "nats" {
+			continue
+		}
+		check(strings.Contains(image.text, "/out/"+image.entrypoint+" "), "have its entry point in its image")
+		check(name == "operator" || strings.Contains(image.text, "/out/"+c.Healthcheck.Test[1]+" "), "have its probe in its image")
+		check(c.Volumes[0].Source == d.Dir && c.Volumes[0].ReadOnly != isExecutor, "mount the workspace's folder, writable only if it is the executor")
+		check(c.Environment["SECRET"] == strings.TrimPrefix(secrets[name], "SECRET="), "get its own secrets")
+		for variable, password := range d.containers["nats"].Environment {
+			if user, ok := strings.CutPrefix(variable, "NATS_PASSWORD_"); ok {
+				has := slices.ContainsFunc(d.command(name).Env, func(entry string) bool { return strings.Contains(entry, password) })
+				check(has == strings.EqualFold(user, name), "have no password but its own")
+			}
+		}
+	}
+
+	executor := d.containers["executor"]
+	drain, _ := time.ParseDuration(executor.Environment["OPENSTATION_DRAIN_TIMEOUT"])
+	if grace, _ := time.ParseDuration(executor.StopGrace); !executor.Init || drain == 0 || grace < drain+15*time.Second {
+		t.Errorf("the executor has init %t, a drain of %s and a grace of %s", executor.Init, drain, grace)
+	}
+	pinned := regexp.MustCompile(`CLAUDE_VERSION := (\S+)`).FindStringSubmatch(shipped(t, "../Makefile"))[1]
+	server := regexp.MustCompile(`nats-server/v2 v(\S+)`).FindStringSubmatch(shipped(t, "../go.mod"))[1]
+	contains(t, shipped(t, "Dockerfile"), "CLAUDE_VERSION="+pinned+"\n", "NATS_IMAGE=nats:"+server+"-")
+}
+
+func TestSetup(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, plainWorkspace(t), map[string]string{"slack": "KEPT=yes\n"})
+	settings := filepath.Join(d.dir, ".env")
+	first := read(t, settings)
+	run(t, d.setup(d.Dir))
+	if read(t, settings) != first || read(t, filepath.Join(d.dir, "secrets", "slack.env")) != "KEPT=yes\n" {
+		t.Error("a second run changed the settings or the secrets")
+	}
+	isPrivate(t, settings)
+	isPrivate(t, filepath.Join(d.dir, "secrets", "email.env"))
+
+	other := deploy(t, plainWorkspace(t), nil)
+	passwords := regexp.MustCompile(`p[0-9a-f]{48}`).FindAllString(first+read(t, filepath.Join(other.dir, ".env")), -1)
+	if slices.Sort(passwords); len(slices.Compact(passwords)) != 18 {
+		t.Errorf("two set-ups of nine users have the passwords %q", passwords)
+	}
+	refuses := func(cmd *exec.Cmd, why string) {
+		t.Helper()
+		if output, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(output), why) {
+			t.Errorf("%s: %v: %s", cmd, err, output)
+		}
+	}
+	refuses(d.setup(other.Dir), "another workspace")
+	refuses(d.setup(t.TempDir()), "there is no openstation.yaml")
+	servicetest.Must(t, os.WriteFile(settings, []byte(strings.Replace(first, "NATS_PASSWORD_SLACK", "GONE", 1)), 0o600))
+	refuses(d.composeConfig(), "NATS_PASSWORD_SLACK")
+}
+
+func isPrivate(t *testing.T, file string) {
+	t.Helper()
+	info, err := os.Stat(file)
+	servicetest.Must(t, err)
+	if info.Mode().Perm() != 0o600 {
+		t.Errorf("%s has the mode %s", file, info.Mode())
+	}
+}
+
+func TestEachBinaryLinksOnlyItsOwn(t *testing.T) {
+	t.Parallel()
+	const module = "github.com/openstation-dev/openstation/"
+	owners := map[string][]string{ // by the start of an import path
+		"github.com/go-telegram/":        {"connector-telegram"},
+		"github.com/slack-go/":           {"connector-slack"},
+		"github.com/gorilla/websocket":   {"connector-slack"},
+		"github.com/emersion/":           {"connector-email"},
+		"github.com/JohannesKaufmann/":   {"connector-email"},
+		module + "internal/claude":       {"executor"},
+		module + "internal/proctree":     {"executor"},
+		module + "internal/scripted":     nil,
+		"github.com/nats-io/nats-server": nil,
+		"github.com/nats-io/jsm.go":      nil,
+		"github.com/spf13/cobra":         nil,
+		"charm.land/":                    nil,
+	}
+	services, err := os.ReadDir(filepath.Join(harness.Checkout(t), "services"))
+	servicetest.Must(t, err)
+	for _, service := range services {
+		name := service.Name()
+		own, root := module+"services/"+name, module+"cmd/openstation-"+name
+		if name == "connector-repl" { // It is part of the command line, and has no binary.
+			root = own
+		}
+		linked := strings.Fields(run(t, exec.Command("go", "list", "-deps", root)))
+		if !slices.Contains(linked, own) {
+			t.Errorf("%s does not link %s", root, own)
+		}
+		for _, path := range linked {
+			if strings.HasPrefix(path, module+"services/") && !strings.HasPrefix(path+"/", own+"/") {
+				t.Errorf("%s imports %s", name, path)
+			}
+			for library, users := range owners {
+				if root != own && strings.HasPrefix(path, library) && !slices.Contains(users, name) {
+					t.Errorf("%s links %s", name, path)
+				}
+			}
+		}
+	}
+}

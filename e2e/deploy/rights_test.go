@@ -1,0 +1,104 @@
+package deploy_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/call"
+	"github.com/openstation-dev/openstation/internal/servicetest"
+	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+func (d *deployment) connect(user, role string, log *servicetest.Buffer) *bus.Bus {
+	d.t.Helper()
+	b, err := bus.Connect(d.t.Context(), bus.Server{URL: d.url(user)}, "shop", role, slog.New(slog.NewTextHandler(log, nil)), noop.Tracer{})
+	servicetest.Must(d.t, err)
+	d.t.Cleanup(b.Close)
+	return b
+}
+
+func TestAConnectorKeepsToItsOwn(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, plainWorkspace(t), nil)
+	server := d.start("nats")
+	connectors := []string{"telegram", "slack", "email", "http", "scheduler"}
+	for i, name := range connectors {
+		other := connectors[(i+1)%len(connectors)]
+		conn, err := nats.Connect(d.url(name), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		servicetest.Must(t, err)
+		defer conn.Close()
+		// The server reports a refusal before it answers a flush.
+		refused := func(subject string) bool {
+			servicetest.Must(t, conn.Flush())
+			return strings.Contains(fmt.Sprint(conn.LastError()), `"`+subject+`"`)
+		}
+		own := []string{"os.shop.call.bridge.message." + name, "$KV.shop--" + name + "-receipts.x", "$O.shop--" + name + "-files.C.x"}
+		for _, subject := range slices.Concat(own, []string{
+			"os.shop.call.executor.x." + name, "os.shop.call.executor.x.turnrunner", "os.shop.call.turnrunner.run." + name,
+			"os.shop.call.approval.x." + name, "os.shop.call.all.stop." + name, "os.other.call.bridge.message." + name,
+			"os.shop.call.bridge.message.repl", "os.shop.call.bridge.message." + other, "os.shop.call.deliver.slack.bridge",
+			"os.shop.transcripts.x", "$JS.API.STREAM.MSG.GET.shop--transcripts", "$JS.API.CONSUMER.CREATE.shop--transcripts.x",
+			"$JS.API.STREAM.SNAPSHOT.shop--transcripts", "$JS.API.STREAM.MSG.GET.KV_shop--turns", "$KV.shop--turns.x",
+			"$JS.API.STREAM.MSG.GET.OBJ_shop--" + other + "-files", "$JS.API.CONSUMER.CREATE.OBJ_shop--" + other + "-files.x",
+			"$KV.shop--" + other + "-receipts.x", "$KV.shop--leases.connector." + other, "$KV.shop--leases.x", "_INBOX.bridge.x",
+			"$JS.API.STREAM.CREATE.KV_shop--" + name + "-notes", "$JS.API.STREAM.UPDATE.KV_shop--" + name + "-notes",
+		}) {
+			servicetest.Must(t, conn.Publish(subject, nil))
+			if got := refused(subject); got == slices.Contains(own, subject) {
+				t.Errorf("%s publishing to %s: refused is %t", name, subject, got)
+			}
+		}
+		for _, subject := range []string{">", "_INBOX.>", "_INBOX.repl.>", "_INBOX." + other + ".>", "os.shop.transcripts.*", "os.shop.call.bridge.message.*", "os.shop.call.deliver." + other + ".*"} {
+			_, err := conn.SubscribeSync(subject)
+			if servicetest.Must(t, err); !refused(subject) {
+				t.Errorf("%s may subscribe to %s", name, subject)
+			}
+		}
+	}
+	server.AwaitLog("Publish Violation") // which is what the stack's test looks for
+}
+
+// NATS sends an answer to any reply subject, whatever the asker's rights.
+func TestAReplySubjectCarriesNoCall(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, plainWorkspace(t), nil)
+	d.start("nats")
+	var log, heard servicetest.Buffer
+	bridge, telegram := d.connect("bridge", "bridge", &log), d.connect("telegram", "telegram", &servicetest.Buffer{})
+	_, err := store.OpenChannel(t.Context(), bridge, "telegram", nil)
+	servicetest.Must(t, err)
+	messages, err := call.Message.Serve(bridge, func(_ context.Context, req call.Request[*pb.Envelope]) (*pb.Outcome, error) {
+		fmt.Fprint(&heard, req.Caller)
+		return &pb.Outcome{}, nil
+	})
+	servicetest.Must(t, err)
+	defer messages.Close()
+
+	const asOperator, notes = "os.shop.call.bridge.message.repl", "KV_shop--telegram-notes"
+	dropped := 0
+	for _, try := range []nats.Msg{
+		{Subject: "$JS.API.STREAM.INFO." + notes, Reply: asOperator},
+		{Subject: "$KV.shop--telegram-notes.x", Reply: asOperator},
+		{Subject: "os.shop.call.bridge.message.telegram", Reply: asOperator},
+		{Subject: "os.shop.call.bridge.message.telegram", Reply: "_INBOX.repl.x"},
+	} {
+		servicetest.Must(t, telegram.PublishMsg(&try))
+		dropped++
+		servicetest.Eventually(t, "the bridge to drop what came by way of "+try.Subject, func() bool {
+			return strings.Count(log.String(), "does not come from the role it names") >= dropped
+		})
+	}
+	_, err = call.Message.Repeat(t.Context(), telegram, "id", &pb.Envelope{Connector: "repl"}, nil)
+	if servicetest.Must(t, err); heard.String() != "telegram" {
+		t.Errorf("the bridge heard calls from %q", heard.String())
+	}
+}
