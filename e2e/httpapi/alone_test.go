@@ -28,7 +28,7 @@ import (
 const withTrigger = workspace + "triggers: {ci: {secret: hook-secret, agent: helper, message: Look.}}\n"
 
 // alone runs the connector by itself, for what a real pipeline seldom gives. Its
-// bridge admits nobody's attachments, and ends a turn in the status that its text names.
+// bridge refuses whoever sends attachments, and ends a turn in the status that its text names.
 func alone(t *testing.T) (*client, *servicetest.Rig) {
 	rig := servicetest.WithManifest(t, withTrigger)
 	bridge := rig.Connect(service.Bridge).Bus
@@ -40,6 +40,9 @@ func alone(t *testing.T) (*client, *servicetest.Rig) {
 	servicetest.Must(t, err)
 	t.Cleanup(admit.Close)
 	messages, err := call.Message.Serve(bridge, func(_ context.Context, req call.Request[*pb.Envelope]) (*pb.Outcome, error) {
+		if req.Body.Problem != "" {
+			return &pb.Outcome{Status: pb.Status_STATUS_FORBIDDEN}, nil
+		}
 		if req.Body.Text == "lost file" {
 			return &pb.Outcome{Status: pb.Status_STATUS_ANSWERED, Text: "Here.", Files: []*pb.File{{Object: "expired", Name: "old"}}}, nil
 		}
@@ -118,7 +121,7 @@ func TestOnlyAListedPersonsTokenCounts(t *testing.T) {
 
 func TestNothingIsStoredForARefusedSender(t *testing.T) {
 	c, rig := alone(t)
-	m := message{Conversation: "c", Text: "STATUS_FORBIDDEN", Attachments: []file{{Name: "a", Data: []byte("content")}}}
+	m := message{Conversation: "c", Text: "STATUS_ANSWERED", Attachments: []file{{Name: "a", Data: []byte("content")}}}
 	c.expect(request{Token: token("ada"), Body: m.String()}, 403, "forbidden", "no access")
 	js, err := jetstream.New(rig.Connect("test").Bus.Conn)
 	servicetest.Must(t, err)
