@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/openstation-dev/openstation/e2e/fake/telegram"
@@ -78,7 +79,7 @@ func (s *station) next(text string) telegram.Sent {
 	return sent
 }
 
-// stop lets serve finish its runs, and checks that they said nothing more.
+// stop ends serve, and checks that it said nothing more.
 func (s *station) stop() {
 	s.t.Helper()
 	if status := s.serve.Stop(); status != 0 {
@@ -102,6 +103,7 @@ func TestATriggersReplyReachesItsChat(t *testing.T) {
 	s.Script(
 		scripted.When("red", scripted.Say("It failed.\n\n```send-files\nreport.txt\n```\n\n```send-buttons\nretry|Run it again\n```")),
 		scripted.When("green", scripted.Say(" ")),
+		scripted.When("no visible output", scripted.Say(" ")), // Claude asks again after a blank answer.
 		scripted.When("broken", scripted.Fail(http.StatusBadRequest)),
 	)
 	const body = "/new {\"build\": \"red\"}\n"
@@ -123,10 +125,10 @@ func TestATriggersReplyReachesItsChat(t *testing.T) {
 	if s.Model.Last().Contains(`"build"`) {
 		t.Error("a run has another's history")
 	}
-	s.hook("3", "broken")
+	s.hook("3", "green")
+	s.serve.AwaitLog(`(?s)(turn ended[^\n]*outcome=answered.*){3}`)
+	s.hook("4", "broken")
 	s.next("The trigger “ci” failed: ")
-	s.hook("4", "green")
-	claudetest.Await(t, s.Model, "green")
 	s.stop()
 	if turns := s.Model.Turns(); len(slices.DeleteFunc(turns, func(text string) bool { return text != body })) != 1 {
 		t.Errorf("the turns were %q, want the repeated delivery once", s.Model.Turns())
@@ -147,7 +149,8 @@ func TestAScheduleAddedWhileServingFires(t *testing.T) {
 
 func TestAPersonIsAnsweredWhileTwentyBackgroundTurnsWait(t *testing.T) {
 	s := newStation(t, "")
-	s.Script(scripted.When("build", scripted.Step{Until: make(chan struct{})}))
+	held := make(chan struct{})
+	s.Script(scripted.When("build", scripted.Step{Say: "built", Until: held}))
 	for i := range 22 { // Two may run: the third permit is reserved.
 		s.hook(fmt.Sprint(i), fmt.Sprint("build ", i))
 	}
@@ -159,6 +162,10 @@ func TestAPersonIsAnsweredWhileTwentyBackgroundTurnsWait(t *testing.T) {
 	s.awaitMetric(`openstation_queue_depth{workspace="jobs"} 20`)
 	if turns := s.Model.Turns(); len(turns) > 3 {
 		t.Errorf("the turns were %q, want two runs and Ada's", turns)
+	}
+	close(held)
+	if status := s.serve.Stop(); status != 0 {
+		t.Errorf("serve exited with status %d", status)
 	}
 }
 
@@ -174,4 +181,23 @@ func TestRunsThatFindTheQueueFullAreRetried(t *testing.T) {
 	s.next("first done")
 	s.next("echo: second")
 	s.stop()
+}
+
+func TestARunThatEndsDuringAStopIsDeliveredAfterIt(t *testing.T) {
+	s := newStation(t, "")
+	held := make(chan struct{})
+	s.Script(scripted.When("late", scripted.Step{Say: "worth the wait", Until: held}))
+	s.hook("1", "late")
+	claudetest.Await(t, s.Model, "late")
+	servicetest.Must(t, s.serve.Signal(syscall.SIGTERM))
+	s.serve.AwaitLog("stopping")
+	close(held)
+	s.serve.Wait()
+
+	s.serve = s.Serve()
+	s.next("worth the wait")
+	s.stop()
+	if turns := s.Model.Turns(); len(turns) != 1 {
+		t.Errorf("the turns were %q, want one", turns)
+	}
 }

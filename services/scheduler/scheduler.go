@@ -33,7 +33,11 @@ type clock struct {
 }
 
 func runOn(ctx context.Context, env *service.Env, clock clock) error {
-	core, err := connector.Open(ctx, env)
+	// When the whole station closes, the other connectors take no more
+	// deliveries. So open runs are left to the next start, not waited for.
+	leaving := *env
+	leaving.Closing = nil
+	core, err := connector.Open(ctx, &leaving)
 	if err != nil {
 		return err
 	}
