@@ -37,7 +37,7 @@ func TestTheComposeStack(t *testing.T) {
 	tg, sl, mailbox := telegram.New(t), slack.New(t), mail.Start(t)
 	report := strings.Repeat("a line of the report\n", 250_000) // enough for flow control
 	w := harness.New(t, map[string]string{
-		"openstation.yaml": fmt.Sprintf(stackManifest, tg.URL, sl.URL, strings.Replace(mailbox.Connector(), mail.Password, "${MAIL_PASSWORD}", 1)),
+		"openstation.yaml": fmt.Sprintf(stackManifest, tg.URL, sl.URL, strings.Replace(mailbox.Connector(), mail.Password, `"${MAIL_PASSWORD}"`, 1)),
 		"report.txt":       report, "tools/stage.py": "print('staged')\n",
 	})
 	w.Script(
