@@ -39,5 +39,5 @@ bridge:
 #     password: "${MAIL_PASSWORD}"
 #     authserv_id: mx.example.com
 #   http:
-#     listen: "127.0.0.1:8080"
+#     listen: "${HTTP_LISTEN:-127.0.0.1:8080}"
 #     tokens: {ada: "${ADA_TOKEN}"}

@@ -34,14 +34,14 @@ type Entry[M proto.Message] struct {
 // for ever if that is zero.
 func openBucket[M proto.Message](ctx context.Context, o opener, name string, ttl time.Duration) (*Bucket[M], error) {
 	name = o.name(name)
-	// The stream is spelt out because CreateKeyValue insists on direct reads.
+	// The stream is spelt out because CreateKeyValue insists on direct reads, and
+	// on roll-ups, with which the right to write one key would clear them all.
 	s, err := o.open(ctx, jetstream.StreamConfig{
 		Name:              "KV_" + name,
 		Subjects:          []string{"$KV." + name + ".>"},
 		MaxMsgsPerSubject: 1,
 		MaxAge:            ttl,
 		Discard:           jetstream.DiscardNew,
-		AllowRollup:       true,
 		DenyDelete:        true,
 	})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -155,6 +156,19 @@ func TestLeases(t *testing.T) {
 		t.Error("a finished turn's lease stood in the way")
 	}
 	Eventually(t, "a lease that nobody renews to expire", func() bool { return occupy("third") })
+}
+
+// A connector may write its own lease, and no other.
+func TestAWriteToOneLeaseCannotClearTheOthers(t *testing.T) {
+	s, rig := open(t)
+	_, err := s.Leases.Acquire(t.Context(), "chat", "turn")
+	Must(t, err)
+	js, err := jetstream.New(rig.Connect("telegram").Bus.Conn)
+	Must(t, err)
+	_, refusal := js.PublishMsg(t.Context(), &nats.Msg{Subject: "$KV.stores--leases.connector.telegram", Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupAll}}})
+	if holder, err := s.Leases.Holder(t.Context(), "chat"); refusal == nil || holder != "turn" {
+		t.Errorf("the roll-up got %v, and the holder is %q, %v", refusal, holder, err)
+	}
 }
 
 func TestOnlyLongEndedSessionsExpire(t *testing.T) {
