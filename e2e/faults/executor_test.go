@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"bytes"
+	"net/http"
 	"slices"
 	"syscall"
 	"testing"
@@ -31,7 +32,7 @@ func TestKillExecutor(t *testing.T) {
 	if t.Logf("Ada was told %s after the kill", took); took >= 20*time.Second {
 		t.Error("that is not within 20 s")
 	}
-	if anyAlive(t, children) {
+	if anyAlive(children) {
 		t.Errorf("some of the processes %v have outlived their executor", children)
 	}
 
@@ -70,9 +71,7 @@ func TestFrozenExecutorStoresNothing(t *testing.T) {
 	frozen.Freeze()
 	s.finishWork()
 	s.expect(interrupted)
-	if len(s.Model.Last().Results()) == 0 {
-		t.Fatal("claude did not go on")
-	}
+	servicetest.Eventually(t, "claude to go on", func() bool { return len(s.Model.Last().Results()) > 0 })
 	before := s.chunks(stores, session)
 	frozen.Thaw()
 	frozen.AwaitLog("turn interrupted")
@@ -105,14 +104,14 @@ func TestExecutorDrains(t *testing.T) {
 	servicetest.Must(t, draining.Signal(syscall.SIGTERM))
 	servicetest.Eventually(t, "the executor to be unready", func() bool {
 		status, _ := draining.Admin("/readyz")
-		return status == 503
+		return status == http.StatusServiceUnavailable
 	})
 
 	s.finishWork()
 	s.expectResult()
 	s.say("next") // It waits for an executor that takes turns.
-	if status := draining.Wait(); status != 0 || anyAlive(t, children) {
-		t.Errorf("it exited with status %d, and left a child: %t", status, anyAlive(t, children))
+	if status := draining.Wait(); status != 0 || anyAlive(children) {
+		t.Errorf("it exited with status %d, and left a child: %t", status, anyAlive(children))
 	}
 	draining.Start()
 	s.expect("echo: next")

@@ -1,11 +1,15 @@
 package faults_test
 
 import (
+	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	fake "github.com/openstation-dev/openstation/e2e/fake/telegram"
 	"github.com/openstation-dev/openstation/e2e/stack"
+	"github.com/openstation-dev/openstation/internal/scripted"
 	"github.com/openstation-dev/openstation/internal/servicetest"
 	"github.com/openstation-dev/openstation/internal/store"
 )
@@ -67,6 +71,28 @@ func TestTurnEndsWithNobodyListening(t *testing.T) {
 	s.end()
 }
 
+// This is the one thing that can arrive twice: the part whose send was not noted.
+func TestKillConnectorInMidReply(t *testing.T) {
+	t.Parallel()
+	s := newStation(t).start(1, pipeline...)
+	parts := []string{strings.Repeat("a", 4000), strings.Repeat("b", 4000), strings.Repeat("c", 4000)}
+	s.Script(scripted.When("work", scripted.Bash("sh tools/work.sh"), scripted.Say(strings.Join(parts, "\n\n"))))
+	kill := sync.OnceFunc(s.First(stack.Telegram).Kill)
+	s.Add(stack.Telegram).AwaitReady()
+	s.beginWork()
+	s.telegram.Intercept(func(call fake.Call) *fake.Refusal {
+		if call.Form.Get("text") == parts[1] {
+			kill()
+		}
+		return nil
+	})
+	s.finishWork()
+	for _, i := range []int{0, 1, 1, 2} {
+		s.expect(parts[i])
+	}
+	s.end()
+}
+
 func TestStandByConnectorTakesOver(t *testing.T) {
 	t.Parallel()
 	s := newStation(t).start(1, pipeline...)
@@ -99,13 +125,34 @@ func TestLongNATSOutage(t *testing.T) {
 	node := s.First(stack.NATS)
 	node.Kill()
 	killed := time.Now()
-	servicetest.Eventually(t, "claude and its tool to be stopped", func() bool { return !anyAlive(t, children) })
+	servicetest.Eventually(t, "claude and its tool to be stopped", func() bool { return !anyAlive(children) })
 	took := time.Since(killed).Round(100 * time.Millisecond)
 	if t.Logf("claude and its tool were stopped %s into the outage", took); took >= store.LeaseTTL {
 		t.Errorf("they outlived the lease of %s", store.LeaseTTL)
 	}
+
+	// A service that starts meanwhile waits, and a message sent meanwhile is kept.
+	bridge := s.First(stack.Bridge)
+	bridge.Kill()
+	bridge.Start()
+	bridge.AwaitLog("waiting for NATS")
+	bob := fake.Person(1002, "Bob")
+	update := s.telegram.Say(fake.DM(bob), bob, "anyone?")
+	for _, m := range s.Members[1:] {
+		if status, _ := m.Admin("/readyz"); status != http.StatusServiceUnavailable {
+			t.Errorf("with no NATS, the %s's /readyz gives %d", m.Kind, status)
+		}
+	}
+	if s.telegram.Confirmed(update) {
+		t.Error("a message was confirmed that cannot have been stored")
+	}
+
 	node.Start()
 	s.expect(interrupted)
+	servicetest.Eventually(t, "Bob's answer", func() bool {
+		replies := s.telegram.Replies(bob.ID)
+		return len(replies) == 1 && replies[0].Text == "echo: anyone?"
+	})
 	s.chat("next")
 	s.end()
 }

@@ -6,9 +6,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
@@ -146,37 +143,3 @@ func (s *station) expectIdle() {
 	}
 }
 
-// lineage lists a live process and its ancestors below another.
-func lineage(t *testing.T, pid string, below *stack.Member) (pids []string) {
-	t.Helper()
-	for ; pid != fmt.Sprint(below.Pid); pid = ps(t, "ppid", pid) {
-		if pid == "" || pid == "1" {
-			t.Fatalf("%v do not descend from the %s", pids, below.Kind)
-		}
-		pids = append(pids, pid)
-	}
-	return pids
-}
-
-func anyAlive(t *testing.T, pids []string) bool {
-	return slices.ContainsFunc(pids, func(pid string) bool {
-		state := ps(t, "stat", pid)
-		return state != "" && state[0] != 'Z'
-	})
-}
-
-// ps returns a field of a process, or "" if there is no such process.
-func ps(t *testing.T, field, pid string) string {
-	t.Helper()
-	if _, err := os.Stat("/proc/self"); err == nil {
-		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-		if fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:])); len(fields) > 1 {
-			return map[string]string{"stat": fields[0], "ppid": fields[1]}[field]
-		}
-		return ""
-	}
-	path, err := exec.LookPath("ps")
-	servicetest.Must(t, err)
-	output, _ := exec.Command(path, "-o", field+"=", "-p", pid).Output()
-	return strings.TrimSpace(string(output))
-}
