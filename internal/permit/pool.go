@@ -84,6 +84,12 @@ func Read(ctx context.Context, s *store.Store) (*pb.Pool, error) {
 	return cmp.Or(entry.Record, &pb.Pool{}), err
 }
 
+// Holds reports whether a turn has a permit in the pool as it is stored now.
+func Holds(ctx context.Context, s *store.Store, turn string) (bool, error) {
+	pool, err := Read(ctx, s)
+	return find(pool, turn).GetRunning(), err
+}
+
 // Enter gives a turn a permit or a place in the queue, or fails with ErrFull.
 // A turn that has either keeps it. From then on the ticket needs renewing.
 func (p *Pool) Enter(ctx context.Context, ticket *pb.Ticket) error {

@@ -199,6 +199,11 @@ func TestATurnIsClaimedOnceAndOnlyWhenItCanRun(t *testing.T) {
 	equal(t, len(s.began("once")), 1)
 
 	declines(s.assignment("a", "never"), "lease")
+	// An offer can arrive late, as after a freeze, when its permit has gone to another.
+	late := s.assignment("d", "never")
+	_, err := db.Pool.Change(t.Context(), "pool", func(*pb.Pool) *pb.Pool { return &pb.Pool{} })
+	must(t, err)
+	declines(late, "permit")
 	declines(claimed("b", "someone-else"), "another executor")
 	orphan, err := s.assign(s.node, claimed("c", s.env.Instance))
 	must(t, err)

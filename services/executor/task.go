@@ -1,14 +1,17 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/openstation-dev/openstation/internal/lease"
+	"github.com/openstation-dev/openstation/internal/permit"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -54,10 +57,8 @@ func (t *task) runTurn(ctx context.Context, report func(*pb.Progress)) (*pb.Outc
 		func(ctx context.Context) error { return t.store.Leases.Renew(ctx, t.Conversation, t.Id) },
 		func(ctx context.Context) error { return t.permits.Renew(ctx, t.Id) })
 	defer hold.Stop()
-	if holder, err := t.store.Leases.Holder(hold.Context(), t.Conversation); err != nil {
+	if err := t.entitled(hold.Context()); err != nil {
 		return nil, err
-	} else if holder != t.Id {
-		return nil, errors.New("the turn does not hold its conversation's lease")
 	}
 	if won, outcome, err := t.claim(ctx, t.Session); !won {
 		return outcome, err
@@ -73,6 +74,27 @@ func (t *task) runTurn(ctx context.Context, report func(*pb.Progress)) (*pb.Outc
 		return t.interrupt(ctx, err)
 	}
 	return outcome, nil
+}
+
+// entitled fails unless the turn holds its lease and a permit. An offer may be
+// old by the time that it arrives.
+func (t *task) entitled(ctx context.Context) error {
+	var permitted bool
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		permitted, err = permit.Holds(ctx, t.store, t.Id)
+		return err
+	})
+	holder, err := t.store.Leases.Holder(ctx, t.Conversation)
+	switch err := cmp.Or(reading.Wait(), err); {
+	case err != nil:
+		return err
+	case holder != t.Id:
+		return errors.New("the turn does not hold its conversation's lease")
+	case !permitted:
+		return errors.New("the turn does not hold a permit")
+	}
+	return nil
 }
 
 // finish stores the turn's cost and outcome, and returns the outcome that counts.
