@@ -77,7 +77,8 @@ type Addresser interface {
 
 // A Typist shows a sign of life while a turn waits or runs.
 type Typist interface {
-	// Typing shows the sign, and returns when it should be shown again.
+	// Typing shows the sign, and returns when it should be shown again. Its
+	// ctx ends with the turn, so a sign that does not fade can be taken off then.
 	Typing(ctx context.Context, address string) (again time.Duration, err error)
 }
 
