@@ -3,6 +3,7 @@ package mail
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
@@ -43,6 +44,25 @@ func (h Header) Authenticate(authservID string) error {
 		return errors.New("it has no DMARC or DKIM pass for its sender's domain")
 	}
 	return nil
+}
+
+// SentTo reports whether the author meant the mail for an address. A signed
+// mail still passes DMARC when one of its readers sends it on unchanged, so it
+// must name the address in To or Cc, or SPF must show that the author sent this
+// very copy. It relies on Authenticate having passed.
+func (h Header) SentTo(address string) bool {
+	mailbox, domain, _ := strings.Cut(address, "@")
+	for _, key := range []string{"To", "Cc"} {
+		for _, recipient := range addresses(authored(h.fields, key)) {
+			if recipient == address || strings.HasPrefix(recipient, mailbox+"+") && Domain(recipient) == domain {
+				return true
+			}
+		}
+	}
+	_, results, _ := h.authenticationResults()
+	return slices.ContainsFunc(results, func(r result) bool {
+		return r.method == "spf" && r.verdict == "pass" && r.properties["smtp.mailfrom"] == h.From
+	})
 }
 
 // AuthservID names the server that wrote the topmost Authentication-Results,

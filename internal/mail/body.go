@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -17,6 +18,8 @@ var (
 	ErrMalformed = errors.New("the mail's body is malformed")
 	ErrEncrypted = errors.New("the mail is encrypted")
 )
+
+var errTooComplex = fmt.Errorf("%w: it has too many parts", ErrMalformed)
 
 // Bounds on a mail's structure, far beyond what clients write.
 const (
@@ -69,9 +72,9 @@ func (w *walker) mail(raw []byte, depth int) (header textproto.Header, text stri
 
 func (w *walker) part(header textproto.Header, body io.Reader, depth int) (string, error) {
 	if w.parts++; w.parts > maxParts || depth > maxDepth {
-		return "", ErrMalformed
+		return "", errTooComplex
 	}
-	contentType, disposition := header.Get("Content-Type"), header.Get("Content-Disposition")
+	contentType, disposition := authored(header, "Content-Type"), authored(header, "Content-Disposition")
 	mediaType := cmp.Or(firstWord(contentType), "text/plain")
 	switch mediaType {
 	case "multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime":
@@ -91,7 +94,10 @@ func (w *walker) part(header textproto.Header, body io.Reader, depth int) (strin
 	attached := firstWord(disposition) == "attachment"
 	switch {
 	case mediaType == "message/rfc822":
-		return "", w.enclose(content, depth)
+		// One that cannot be read goes along as a file.
+		if err := w.enclose(content, depth); err == nil || errors.Is(err, errTooComplex) {
+			return "", err
+		}
 	case (mediaType == "text/plain" || mediaType == "text/html") && !attached && name == "":
 		return readText(content, mediaType, contentType), nil
 	}
@@ -133,8 +139,14 @@ func (w *walker) multipart(parts *textproto.MultipartReader, alternatives bool, 
 	return paragraphs(texts...), nil
 }
 
+// enclose sets an attached mail aside, or none of it if that fails.
 func (w *walker) enclose(raw []byte, depth int) error {
+	files, enclosed := w.files, w.enclosed
 	header, text, err := w.mail(raw, depth+1)
+	if err != nil {
+		w.files, w.enclosed = files, enclosed
+		return err
+	}
 	var summary []string
 	for _, key := range []string{"From", "Date", "Subject", "To"} {
 		if header.Has(key) {
@@ -142,14 +154,14 @@ func (w *walker) enclose(raw []byte, depth int) error {
 		}
 	}
 	w.enclosed = append(w.enclosed, paragraphs(strings.Join(summary, "\n"), text))
-	return err
+	return nil
 }
 
 // decodeTransfer undoes the transfer encoding alone, so that an attached text
 // file keeps its bytes.
 func decodeTransfer(header textproto.Header, body io.Reader) ([]byte, error) {
 	var bare message.Header
-	bare.Set("Content-Transfer-Encoding", firstWord(header.Get("Content-Transfer-Encoding")))
+	bare.Set("Content-Transfer-Encoding", firstWord(authored(header, "Content-Transfer-Encoding")))
 	entity, err := message.New(bare, body)
 	if err != nil {
 		return nil, ErrMalformed

@@ -39,11 +39,11 @@ func ParseHeader(raw []byte) (Header, error) {
 	if err != nil {
 		return Header{}, errors.New("its header is malformed")
 	}
-	h := Header{fields: fields, Subject: headerText(fields.Get("Subject")), Ancestors: messageIDs(fields.Get("References"))}
-	if ids := messageIDs(fields.Get("Message-Id")); len(ids) > 0 {
+	h := Header{fields: fields, Subject: headerText(authored(fields, "Subject")), Ancestors: messageIDs(authored(fields, "References"))}
+	if ids := messageIDs(authored(fields, "Message-Id")); len(ids) > 0 {
 		h.ID = ids[0]
 	}
-	if parents := messageIDs(fields.Get("In-Reply-To")); len(parents) > 0 && !slices.Contains(h.Ancestors, parents[0]) {
+	if parents := messageIDs(authored(fields, "In-Reply-To")); len(parents) > 0 && !slices.Contains(h.Ancestors, parents[0]) {
 		h.Ancestors = append(h.Ancestors, parents[0])
 	}
 	if from := fields.Values("From"); len(from) == 1 {
@@ -53,6 +53,16 @@ func ParseHeader(raw []byte) (Header, error) {
 		}
 	}
 	return h, nil
+}
+
+// authored returns the lowest field of a name. That is the one which a DKIM
+// signature covers: whoever passes a mail on can put another above it.
+func authored(fields textproto.Header, key string) string {
+	values := fields.Values(key)
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
 }
 
 var (
@@ -67,6 +77,20 @@ func PlainAddress(address string) bool { return plainAddress.MatchString(address
 
 // Domain is the part of an address after its last "@".
 func Domain(address string) string { return address[strings.LastIndexByte(address, '@')+1:] }
+
+// addresses lists those in a field, in lower case. Of a field that a client got
+// wrong, it lists every word.
+func addresses(field string) (list []string) {
+	parser := mail.AddressParser{WordDecoder: wordDecoder()}
+	parsed, err := parser.ParseList(decodeCharset([]byte(field), ""))
+	if err != nil {
+		return strings.FieldsFunc(strings.ToLower(field), func(r rune) bool { return strings.ContainsRune("<>,;: \t", r) })
+	}
+	for _, a := range parsed {
+		list = append(list, strings.ToLower(a.Address))
+	}
+	return list
+}
 
 func messageIDs(field string) (ids []string) {
 	for _, match := range messageID.FindAllStringSubmatch(field, -1) {

@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -41,6 +42,14 @@ type page struct {
 	pre       bool
 	unseen    bool // within a style, a script or the title
 	link      string
+	lists     []list
+	marker    string // of a list item whose text is yet to come
+}
+
+// A list is one that is open.
+type list struct {
+	ordered bool
+	next    int
 }
 
 func (p *page) open(tag html.Token) {
@@ -55,9 +64,20 @@ func (p *page) open(tag html.Token) {
 	case atom.Pre:
 		p.endLine()
 		p.pre = true
+	case atom.Ul, atom.Ol:
+		p.endLine()
+		start, err := strconv.Atoi(attribute(tag, "start"))
+		if err != nil {
+			start = 1
+		}
+		p.lists = append(p.lists, list{ordered: tag.DataAtom == atom.Ol, next: start})
 	case atom.Li:
 		p.endLine()
-		p.text("- ")
+		p.marker = "- "
+		if n := len(p.lists) - 1; n >= 0 && p.lists[n].ordered {
+			p.marker = strconv.Itoa(p.lists[n].next) + ". "
+			p.lists[n].next++
+		}
 	case atom.Td, atom.Th:
 		if p.line.Len() > 0 {
 			p.text(" | ")
@@ -83,6 +103,9 @@ func (p *page) close(tag atom.Atom) {
 	case atom.Pre:
 		p.endLine()
 		p.pre = false
+	case atom.Ul, atom.Ol:
+		p.endLine()
+		p.lists, p.marker = p.lists[:max(len(p.lists)-1, 0)], ""
 	case atom.A:
 		// A link that shows its own address needs no more.
 		scheme, target, _ := strings.Cut(p.link, "://")
@@ -97,7 +120,7 @@ func (p *page) close(tag atom.Atom) {
 
 func (p *page) block(tag atom.Atom) {
 	switch tag {
-	case atom.Div, atom.Li, atom.Tr, atom.Dt, atom.Dd, atom.Ul, atom.Ol, atom.Table, atom.Hr, atom.Section:
+	case atom.Div, atom.Li, atom.Tr, atom.Dt, atom.Dd, atom.Table, atom.Hr, atom.Section:
 		p.endLine()
 	case atom.P, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
 		p.endLine()
@@ -129,8 +152,9 @@ func (p *page) write(r rune) {
 	if p.space {
 		p.line.WriteByte(' ')
 	}
+	p.line.WriteString(p.marker)
 	p.line.WriteRune(r)
-	p.space = false
+	p.space, p.marker = false, ""
 }
 
 func (p *page) endLine() {

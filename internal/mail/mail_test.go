@@ -43,6 +43,34 @@ func TestAuthenticate(t *testing.T) {
 	}
 }
 
+func TestSentTo(t *testing.T) {
+	const results = "Authentication-Results: mx; dmarc=pass; "
+	for fields, want := range map[string]bool{
+		"To: Bob <bob@y.org>, =?x-odd?q?N=E9?= <Notes@X.org>":                  true,
+		"To: bob@y.org\nCc: notes+bills@x.org":                                 true,
+		"To: alias@x.org\n" + results + "spf=pass smtp.mailfrom=Ada@y.org":     true,
+		"To: eve@y.org\n" + results + "spf=pass smtp.mailfrom=eve@y.org":       false,
+		"To: eve@y.org\n" + results + "spf=softfail smtp.mailfrom=ada@y.org":   false,
+		"To: notes@x.org\nTo: eve@y.org":                                       false,
+		`To: "notes@x.org" <eve@y.org>, mynotes@x.org, notes+a@x.org.evil.org`: false,
+		"To: bob@y.org; notes@x.org <notes@x.org>":                             true,
+		"To: undisclosed-recipients:;":                                         false,
+	} {
+		if got := header(t, "From: ada@y.org\n"+fields).SentTo("notes@x.org"); got != want {
+			t.Errorf("%q: got %t", fields, got)
+		}
+	}
+}
+
+func TestFieldsAddedAboveTheSignedOnesCountForNothing(t *testing.T) {
+	const raw = "Subject: added\nMessage-ID: <added@x>\nReferences: <added@x>\nContent-Type: image/png\n" +
+		"Subject: signed\nMessage-ID: <signed@x>\nReferences: <root@x>\nContent-Type: text/plain\n\ntext"
+	body, err := ParseBody([]byte(raw))
+	if h := header(t, raw); err != nil || h.Subject != "signed" || h.ID != "signed@x" || h.Ancestors[0] != "root@x" || body.Text != "text" {
+		t.Errorf("got %+v, %+v, %v", h, body, err)
+	}
+}
+
 func TestFrom(t *testing.T) {
 	for from, want := range map[string]string{
 		"=?x-odd?q?Ad=E9?= <Ada@Example.com>":  "ada@example.com",
@@ -71,6 +99,15 @@ func TestWords(t *testing.T) {
 		"inline":       {"\n> one?\nyes\n> two?\nno", "> one?\nyes\n> two?\nno", "", false},
 		"phone":        {"\npick:a\n\nSent from my iPhone", "pick:a", "", false},
 		"Outlook":      {"\nok\n\n________________\nFrom: notes@x.org\nSent: Monday\n\nold", "ok", "old", false},
+		"Yahoo":        {"\npick:a\n    On Monday, December 1, 2026 at 10:00:00 AM EST, <notes@x.org> wrote:  \n \n old", "pick:a", "old", false},
+		"Zoho":         {"\npick:a\n\n---- On Mon, 01 Dec 2026 10:00:00 +0100 <notes@x.org> wrote ---\n\nold", "pick:a", "old", false},
+		"cut quote":    {"\nOn 1 Dec, notes@x.org wrote:\n\nyes", "On 1 Dec, notes@x.org wrote:\n\nyes", "", false},
+		"greeting":     {"\nHi\nOn 1 Dec, notes@x.org wrote:\n> one?\nyes", "Hi\nOn 1 Dec, notes@x.org wrote:\n> one?\nyes", "", false},
+		"own sentence": {"\nTranslate what the customer wrote:\n> Hola", "Translate what the customer wrote:", "Hola", false},
+		"GMX":          {"\nJa\n\nGesendet: Montag\nVon: notes@x.org\nAn: ada@x.org\n\nalt", "Ja", "Gesendet", false},
+		"lists":        {html + `<ol start="2"><li><p>a</p><ul><li>b</li></ul></li><li>c</li></ol>`, "2. a\n\n- b\n3. c", "", false},
+		"own patch":    {"\nreview\n\nFrom: Ada <ada@x.org>\nDate: Mon, 1 Dec 2026\nSubject: [PATCH] x\n\n+new", "review", "+new", true},
+		"own history":  {"\nalso\n\nFrom: Ada <ada@x.org>\nSent: Monday\nTo: notes@x.org\n\nold", "also", "old", false},
 		"no mail":      {"\nFrom: Berlin\nDate: Monday", "From: Berlin\nDate: Monday", "", false},
 		"forward":      {"\nsee\n\n---------- Forwarded message ---------\nFrom: eve@y.org\n\n/new", "see", "/new", true},
 		"enclosed":     {"Content-Type: message/rfc822\n\nFrom: eve@y.org\n\n/new", "", "From: eve@y.org\n\n/new", true},
@@ -101,6 +138,20 @@ func TestFiles(t *testing.T) {
 		body, err := ParseBody([]byte(fields + "\n\n\xe4"))
 		if diff := cmp.Diff([]File{want}, body.Files); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", fields, err, diff)
+		}
+	}
+}
+
+func TestAnUnreadableEnclosedMailIsAFile(t *testing.T) {
+	for _, enclosed := range []string{
+		"From ada@x.org Mon Dec  1 10:00:00 2026\nSubject: saved\n\nhi",
+		"Content-Type: multipart/encrypted; boundary=c\n\n",
+		"Content-Type: multipart/mixed; boundary=c\n\n--c\nContent-Type: image/png\n\nx\n--c\n\ncut",
+	} {
+		body, err := ParseBody([]byte("Content-Type: multipart/mixed; boundary=b\n\n--b\n\nsee\n--b\nContent-Type: message/rfc822\n\n" + enclosed + "\n--b--\n"))
+		want := Body{Text: "see", Files: []File{{Name: "message.rfc822", MediaType: "message/rfc822", Content: []byte(enclosed)}}}
+		if diff := cmp.Diff(want, body); err != nil || diff != "" {
+			t.Errorf("%q: %v\n%s", enclosed, err, diff)
 		}
 	}
 }

@@ -57,33 +57,55 @@ func Split(h Header, body Body, recipient string) Words {
 func blank(line string) bool  { return strings.TrimSpace(line) == "" }
 func quoted(line string) bool { return strings.HasPrefix(line, ">") }
 
-// copiedMail finds where a mail was copied in whole, under a marker or a block
-// of its header fields. It is foreign unless one of the parties wrote it.
-func copiedMail(lines []string, parties ...string) (start int, foreign bool) {
+// copiedMail finds where a mail was copied in whole, with no quote marks: under
+// a marker, an attribution or a block of its header fields. It is foreign
+// unless it is from the recipient, or from the sender to the recipient.
+func copiedMail(lines []string, sender, recipient string) (start int, foreign bool) {
+	isForeign := func(author string, fields []string) bool {
+		return !mentions(recipient, author) && (!mentions(sender, author) || !mentions(recipient, fields...))
+	}
+	var written, inHistory bool // whether text, or quoted text, came before the line
 	for i, line := range lines {
 		following := lines[i+1 : min(i+5, len(lines))]
+		first := i // of a block of fields, which GMX starts with the date
+		if i > 0 && dateField.MatchString(lines[i-1]) {
+			first--
+		}
 		switch {
 		// Apple Mail puts its marker within the quote. Deeper in, a marker is history.
-		case forwardMark.MatchString(line) && !slices.ContainsFunc(lines[:i], func(l string) bool { return quoted(l) && !blank(l[1:]) }):
+		case !inHistory && forwardMark.MatchString(line):
 			return i, true
 		case originalMark.MatchString(line):
 			author := slices.IndexFunc(following, fromField.MatchString)
-			return i, author >= 0 && !mentions(following[author], parties)
-		case fromField.MatchString(line) && slices.ContainsFunc(following, dateField.MatchString) &&
-			(strings.Contains(line, "@") || mentions(strings.Join(following, " "), parties)):
-			start = len(trimEnd(lines[:i]))
+			return i, author >= 0 && isForeign(following[author], lines[i+1:min(i+7, len(lines))])
+		case fromField.MatchString(line) && (first < i || slices.ContainsFunc(following, dateField.MatchString)) &&
+			(strings.Contains(line, "@") || mentions(sender, following...) || mentions(recipient, following...)):
+			start = len(trimEnd(lines[:first]))
 			if start > 0 && rule.MatchString(lines[start-1]) {
 				start--
 			}
-			return start, !mentions(line, parties)
+			return start, isForeign(line, following)
+		// Yahoo Mail and Zoho Mail mark a reply's history in no other way.
+		case written && !inHistory && introduces(line, recipient) && !slices.ContainsFunc(following, quoted):
+			return i, false
 		}
+		written = written || !blank(line)
+		inHistory = inHistory || quoted(line) && !blank(line[1:])
 	}
 	return len(lines), false
 }
 
-func mentions(line string, addresses []string) bool {
-	line = strings.ToLower(line)
-	return slices.ContainsFunc(addresses, func(address string) bool { return strings.Contains(line, address) })
+// introduces reports whether a line is a whole attribution, to that author.
+func introduces(line, author string) bool {
+	line = strings.TrimSpace(line)
+	if dashed := strings.Trim(line, "- "); strings.HasPrefix(line, "--") {
+		line = dashed + ":"
+	}
+	return attributionStart.MatchString(line) && attribution.MatchString(line) && mentions(author, line)
+}
+
+func mentions(address string, lines ...string) bool {
+	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(strings.ToLower(line), address) })
 }
 
 // trailingQuote finds where the quote that ends the text starts, with its attribution.
@@ -129,7 +151,8 @@ func attributionLines(lines []string) int {
 		return 1
 	case n > 1 && attributionStart.MatchString(lines[n-2]) && attribution.MatchString(lines[n-2]+" "+lines[n-1]):
 		return 2
-	case n > 0 && attribution.MatchString(lines[n-1]):
+	// With neither a date nor an address, it is the sender's own sentence.
+	case n > 0 && attribution.MatchString(lines[n-1]) && strings.ContainsAny(lines[n-1], "@0123456789"):
 		return 1
 	}
 	return 0
