@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/emersion/go-imap/v2"
+
 	"github.com/openstation-dev/openstation/e2e/fake/mail"
 	"github.com/openstation-dev/openstation/internal/servicetest"
 )
@@ -29,16 +31,18 @@ func TestThePositionSurvivesKillsOutagesAndRenumbering(t *testing.T) {
 	serve := s.Serve()
 	s.answered("twin")
 
-	s.SetDown(true)
-	servicetest.Eventually(t, "the outage to show", func() bool {
-		status, body := serve.Admin("/readyz")
-		return status != http.StatusOK && strings.Contains(body, "Try again later")
-	})
+	for _, code := range []imap.ResponseCode{imap.ResponseCodeUnavailable, imap.ResponseCodeAuthenticationFailed} {
+		s.SetDown(code)
+		servicetest.Eventually(t, "the outage to show", func() bool {
+			status, body := serve.Admin("/readyz")
+			return status != http.StatusOK && strings.Contains(body, string(code))
+		})
+	}
 	// The restore gives all mail today's date, and puts it among the new.
 	s.Renumber()
 	s.post(ping("before"))
 	s.Deliver(old[1])
-	s.SetDown(false)
+	s.SetDown("")
 	s.answered("before")
 	serve.AwaitReady()
 	for _, raw := range old {

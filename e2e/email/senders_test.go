@@ -41,6 +41,22 @@ func TestUntrustedMailIsDroppedUnread(t *testing.T) {
 	}
 }
 
+func TestASignedMailThatItsReaderSentOnIsNotActedOn(t *testing.T) {
+	s := newStation(t)
+	s.Serve()
+	replayed := ping("replayed")
+	replayed.To = "eve@example.com"
+	uid := s.post(replayed)
+	s.Await(ada, "written to someone else")
+	if s.Fetched(uid) {
+		t.Error("the body was fetched")
+	}
+	blindCopy := ping("blind copy")
+	blindCopy.To, blindCopy.Results = bob, mail.AuthservID+"; spf=pass smtp.mailfrom="+ada+"; dmarc=pass header.from=example.com"
+	s.post(blindCopy)
+	s.Await(ada, "pong")
+}
+
 func TestTrustUnauthenticatedStillDropsAutomaticMail(t *testing.T) {
 	s := newStation(t, "authserv_id: "+mail.AuthservID, "trust_unauthenticated: true")
 	serve := s.Serve()

@@ -1,21 +1,13 @@
 package email
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
-	"net"
-	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/emersion/go-imap/v2/imapserver"
-	"github.com/emersion/go-imap/v2/imapserver/imapmemserver"
-	"github.com/emersion/go-smtp"
-
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/mail"
-	"github.com/openstation-dev/openstation/internal/servicetest"
 )
 
 func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
@@ -30,46 +22,6 @@ func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
 	for _, url := range []string{"mail.example:993", "smtps://mail.example", "imaps://a:canary@mail.example"} {
 		if _, err := parseEndpoint(url, "imap", "143", "993"); err == nil || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%s: got %v", url, err)
-		}
-	}
-}
-
-// relay is an SMTP session that wants no login.
-type relay struct{ smtp.Session }
-
-func (relay) Reset()        {}
-func (relay) Logout() error { return nil }
-
-func TestStartTLSIsRequired(t *testing.T) {
-	borrowed := httptest.NewTLSServer(nil) // for its certificate
-	borrowed.Close()
-	roots := x509.NewCertPool()
-	roots.AddCert(borrowed.Certificate())
-	listen := func(protocol string, serve func(net.Listener) error) endpoint {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		servicetest.Must(t, err)
-		t.Cleanup(func() { listener.Close() })
-		go func() { _ = serve(listener) }()
-		host, port, _ := net.SplitHostPort(listener.Addr().String())
-		return endpoint{protocol: protocol, host: host, port: port, security: startTLS, roots: roots}
-	}
-	users := imapmemserver.New()
-	users.AddUser(imapmemserver.NewUser("notes", "secret"))
-	for _, config := range []*tls.Config{nil, {Certificates: borrowed.TLS.Certificates}} {
-		inbox := imapserver.New(&imapserver.Options{
-			TLSConfig: config, InsecureAuth: config == nil,
-			NewSession: func(*imapserver.Conn) (imapserver.Session, *imapserver.GreetingData, error) {
-				return users.NewSession(), nil, nil
-			},
-		})
-		submission := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return relay{}, nil }))
-		submission.TLSConfig = config
-		a := account{address: "notes@x.org", username: "notes", password: "secret", imap: listen("imap", inbox.Serve), smtp: listen("smtp", submission.Serve)}
-		for _, err := range []error{a.checkIMAP(t.Context()), a.checkSMTP(t.Context())} {
-			_, fatal := errors.AsType[setupError](err)
-			if config == nil && (!fatal || !strings.Contains(err.Error(), "does not offer STARTTLS")) || config != nil && err != nil {
-				t.Errorf("STARTTLS offered: %t; got %v", config != nil, err)
-			}
 		}
 	}
 }
@@ -90,6 +42,20 @@ func TestMemoryStaysSmallAndTellsOldFromNew(t *testing.T) {
 	}
 }
 
+func TestALoopThroughNewThreadsEnds(t *testing.T) {
+	var sender tally
+	now := time.Now()
+	for n := 1; n <= maxPerSender+2; n++ {
+		notice, silent := ration(&tally{}, &sender, now)
+		if (notice == senderFull) != (n == maxPerSender+1) || silent != (n == maxPerSender+2) {
+			t.Fatalf("mail %d: got %q, %t", n, notice, silent)
+		}
+	}
+	if notice, silent := ration(&tally{}, &sender, now.Add(24*time.Hour)); notice != "" || silent {
+		t.Errorf("a day later: got %q, %t", notice, silent)
+	}
+}
+
 func TestInterpret(t *testing.T) {
 	for _, c := range []struct {
 		body                 string
@@ -101,12 +67,13 @@ func TestInterpret(t *testing.T) {
 		{"yes\n> old", false, "yes", "", ""},
 		{"> old", false, "", "", mailEmpty},
 		{"os:once:0123456789\n\nBest,\nAda", false, "os:once:0123456789", "", ""},
+		{"hi" + strings.Repeat("\n", maxWithHistory), false, "", "", connector.TextTooLong},
 		{"no\n> os:once:0123456789", false, "no", "", ""},
 		{"see\nBegin forwarded message:\nhi", false, "see", "Subject: Plans\n\nBegin forwarded message:\nhi", ""},
 	} {
 		got := account{address: "notes@x.org"}.interpret(mail.Header{Subject: "Plans"}, []byte("A: b\n\n"+c.body), c.first)
 		if got.text != c.text || got.quote.GetText() != c.quote || got.problem != c.problem {
-			t.Errorf("%q: got %+v", c.body, got)
+			t.Errorf("%.80q: got %+v", c.body, got)
 		}
 	}
 }

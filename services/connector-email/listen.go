@@ -9,6 +9,7 @@ import (
 
 	"github.com/emersion/go-imap/v2"
 
+	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/ident"
 	"github.com/openstation-dev/openstation/internal/mail"
@@ -16,7 +17,7 @@ import (
 
 const (
 	// maxAttempts is how often a mail may fail before its sender is told
-	// instead. After as many again it is passed over.
+	// instead. After as many again it is passed over, if it holds up another.
 	maxAttempts = 4
 	// clockSlack is how far behind ours the server's clock may be.
 	clockSlack = 24 * time.Hour
@@ -29,21 +30,33 @@ type listener struct {
 	box      *mailbox
 	position position
 	placed   bool // whether there is a position yet
-	failures int  // of the mail after the position
+	failures failures
 }
 
-// Listen follows the inbox, and reconnects until the server refuses the login.
+// failures counts the attempts at the mail after the position that failed.
+type failures struct {
+	all int
+	// taking leaves out those in which not even its header could be fetched.
+	taking int
+}
+
+// Listen follows the inbox through any outage. That includes a refused login:
+// the password was good at start-up, and servers in trouble refuse good ones.
 func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) (err error) {
 	l := &listener{channel: c, inbox: inbox}
 	if l.position, l.placed, err = c.positionNote().get(ctx); err != nil {
 		return err
 	}
-	for pause := reconnectPause(); ; {
-		err := l.follow(ctx, pause.Reset)
+	// Servers lock out a client that keeps trying a wrong password.
+	lost, refused := reconnectPause(), backoff.Backoff{Min: 2 * time.Second, Max: 10 * time.Minute}
+	for {
+		err := l.follow(ctx, func() { lost.Reset(); refused.Reset() })
 		if ctx.Err() != nil {
 			return nil
-		} else if errors.Is(err, errLoginRefused) {
-			return err
+		}
+		pause := &lost
+		if errors.Is(err, errLoginRefused) {
+			pause = &refused
 		}
 		c.env.Log.Warn("lost the inbox; reconnecting", "error", err)
 		c.env.Health.Unready("cannot read the inbox: " + err.Error())
@@ -88,7 +101,7 @@ func (l *listener) locate(ctx context.Context) error {
 	case validity != l.position.Validity:
 		l.env.Log.Warn("the server renumbered the inbox; telling new mail from old by its arrival")
 		l.position.renumber(validity)
-		l.failures = 0
+		l.failures = failures{}
 	default:
 		return nil
 	}
@@ -129,19 +142,22 @@ func (l *listener) catchUp(ctx context.Context) error {
 		return err
 	}
 	for _, uid := range uids {
+		// While the server can show no later mail either, the fault may be its own.
+		last := uids[len(uids)-1]
+		lastChance := l.failures.all >= 2*maxAttempts && uid != last && l.box.shows(ctx, last)
 		switch err := l.read(ctx, uid); {
 		case err == nil:
 		case errors.Is(err, errGone):
 			l.env.Log.Info("dropped a mail", "uid", uid, "reason", err)
 		case ctx.Err() != nil, postponed(err):
 			return err
-		case l.failures < 2*maxAttempts:
-			l.failures++
+		case !lastChance:
+			l.failures.all++
 			return fmt.Errorf("mail %d: %w", uid, err)
 		default:
 			l.env.Log.Error("passed over a mail that fails each time; it is still in the inbox", "uid", uid, "error", err)
 		}
-		l.position.UID, l.failures = uid, 0
+		l.position.UID, l.failures = uid, failures{}
 		if err := l.positionNote().set(ctx, l.position); err != nil {
 			return err
 		}
@@ -155,6 +171,9 @@ func (l *listener) read(ctx context.Context, uid imap.UID) error {
 		return err
 	}
 	if err := l.take(ctx, a); err != nil {
+		if !postponed(err) {
+			l.failures.taking++
+		}
 		return err
 	}
 	l.position.Seen.add(a.sighting())
@@ -185,6 +204,12 @@ func (m *mailbox) glance(ctx context.Context, uid imap.UID) (arrival, error) {
 		a.at = received
 	}
 	return a, nil
+}
+
+// shows reports whether a mail's header can be fetched.
+func (m *mailbox) shows(ctx context.Context, uid imap.UID) bool {
+	_, err := m.glance(ctx, uid)
+	return err == nil
 }
 
 func (a arrival) sighting() sighting {

@@ -26,8 +26,12 @@ func (c *channel) mailNote(sender, id string) note[string] {
 	return note[string]{c.core.Notes, "mail." + ident.Hash(sender, id)}
 }
 
-func (c *channel) threadNote(sender, thread string) note[tally] {
-	return note[tally]{c.core.Notes, "thread." + ident.Hash(sender, thread)}
+func (c *channel) threadNote(sender, thread string) note[threadState] {
+	return note[threadState]{c.core.Notes, "thread." + ident.Hash(sender, thread)}
+}
+
+func (c *channel) senderNote(sender string) note[tally] {
+	return note[tally]{c.core.Notes, "sender." + ident.Hash(sender)}
 }
 
 func (n note[T]) get(ctx context.Context) (value T, found bool, err error) {

@@ -83,7 +83,8 @@ func (s *submitter) quit(ctx context.Context) {
 }
 
 // submit hands one mail to the server. Only a refusal of the mail itself is
-// permanent: a reply outlasts a password that has to be changed.
+// permanent: a reply outlasts a password that has to be changed, and an account
+// that may not send for now.
 func (a account) submit(ctx context.Context, to string, raw []byte) error {
 	s, err := a.openSubmitter(ctx)
 	if err != nil {
@@ -93,10 +94,12 @@ func (a account) submit(ctx context.Context, to string, raw []byte) error {
 	if limit, _ := s.client.MaxMessageSize(); limit > 0 && len(raw) > limit {
 		return errTooLarge
 	}
+	maySend := false
 	err = s.within(ctx, submitTimeout, func() error {
 		if err := s.client.Mail(a.address, &smtp.MailOptions{Size: int64(len(raw))}); err != nil {
 			return err
 		}
+		maySend = true
 		if err := s.client.Rcpt(to, nil); err != nil {
 			return err
 		}
@@ -115,6 +118,8 @@ func (a account) submit(ctx context.Context, to string, raw []byte) error {
 		return err
 	case answer.Code == 552, answer.EnhancedCode == smtp.EnhancedCode{5, 3, 4}, answer.EnhancedCode == smtp.EnhancedCode{5, 2, 3}:
 		return fmt.Errorf("%w: %w", errTooLarge, err)
+	case !maySend, answer.EnhancedCode == smtp.EnhancedCode{5, 4, 5}: // The latter is a daily sending limit.
+		return err
 	}
 	return connector.Permanent(err)
 }

@@ -25,10 +25,16 @@ const (
 	mailEncrypted  = "I cannot read encrypted mail, so please send it again without encryption."
 	mailEmpty      = "I found no new text in that mail, so please write above the quoted part."
 	threadFull     = "This thread is over the limit of 50 mails a day, so please start a new one."
+	senderFull     = "You are over the limit of 500 mails a day, so please write again tomorrow."
+	notAddressed   = "I did not act on that mail, since it was written to someone else. If it was meant for me, please put me in To or Cc."
 )
 
-// maxLogo is the size up to which an inline image may be mere decoration.
-const maxLogo = 32 << 10
+const (
+	// maxLogo is the size up to which an inline image may be mere decoration.
+	maxLogo = 32 << 10
+	// maxWithHistory bounds the text that is searched for the sender's new words.
+	maxWithHistory = 16 * connector.MaxText
+)
 
 // take accepts a mail, or logs why it gets no answer. It fetches the body only
 // for an admitted sender. After an error it may be called again.
@@ -77,6 +83,10 @@ func (l *listener) take(ctx context.Context, a arrival) error {
 	if err != nil {
 		return err
 	}
+	total, _, err := l.senderNote(a.From).get(ctx)
+	if err != nil {
+		return err
+	}
 
 	var c content
 	if c.problem = problem; problem == "" {
@@ -84,10 +94,11 @@ func (l *listener) take(ctx context.Context, a arrival) error {
 	}
 	// A full thread can still stop its turn and answer its approvals.
 	if !command.Urgent(c.text, "") {
-		if n := count.add(time.Now()); n > maxPerThread+1 {
-			return drop("its thread is over the daily limit")
-		} else if n > maxPerThread {
-			c = content{problem: threadFull}
+		switch notice, silent := ration(&count.tally, &total, time.Now()); {
+		case silent:
+			return drop("its thread or its sender is over the daily limit")
+		case notice != "":
+			c = content{problem: notice}
 		}
 	}
 	count.Introduced = count.Introduced || c.forAgent()
@@ -107,15 +118,20 @@ func (l *listener) take(ctx context.Context, a arrival) error {
 	if err := l.threadNote(a.From, thread).set(ctx, count); err != nil {
 		return err
 	}
+	if err := l.senderNote(a.From).set(ctx, total); err != nil {
+		return err
+	}
 	return accepted.set(ctx, thread)
 }
 
 // download returns the whole mail, or what to tell its sender instead.
 func (l *listener) download(ctx context.Context, a arrival) (raw []byte, problem string, err error) {
 	switch {
+	case !l.trustUnauthenticated && !a.SentTo(l.address):
+		return nil, notAddressed, nil
 	case a.size > maxMail:
 		return nil, mailTooLarge, nil
-	case l.failures >= maxAttempts:
+	case l.failures.taking >= maxAttempts:
 		return nil, mailUnreadable, nil
 	}
 	whole, err := l.box.fetch(ctx, a.uid, imap.PartSpecifierNone, maxMail)
@@ -142,10 +158,13 @@ func (c content) forAgent() bool {
 // history go in the quote, where the agent cannot know them yet.
 func (a account) interpret(h mail.Header, raw []byte, firstContact bool) content {
 	body, err := mail.ParseBody(raw)
-	if errors.Is(err, mail.ErrEncrypted) {
+	switch {
+	case errors.Is(err, mail.ErrEncrypted):
 		return content{problem: mailEncrypted}
-	} else if err != nil {
+	case err != nil:
 		return content{problem: mailUnreadable}
+	case len(body.Text) > maxWithHistory:
+		return content{problem: connector.TextTooLong}
 	}
 	words := mail.Split(h, body, a.address)
 	// An approval must count whatever sign-off follows it.

@@ -16,6 +16,8 @@ const (
 	// maxPerThread is how many mails of a thread are answered in a day. It ends
 	// a loop with a robot that does not mark its mail.
 	maxPerThread = 50
+	// maxPerSender does the same for a robot that starts a new thread each time.
+	maxPerSender = 500
 
 	maxReferences = 20
 	maxSubject    = 400
@@ -57,11 +59,29 @@ func shorten(ancestors []string) []string {
 	return slices.Concat(ancestors[:1], ancestors[len(ancestors)-maxReferences+1:])
 }
 
-// A tally is what is kept of a conversation.
-type tally struct {
+// A threadState is what is kept of a conversation.
+type threadState struct {
+	tally
 	// Introduced is set once the agent has had the subject and the history.
 	Introduced bool `json:"introduced"`
-	// Mails counts those of the day that began at Since.
+}
+
+// ration counts a mail against the daily limits. The first mail past one gets a
+// notice in place of its answer, and those after it get silence.
+func ration(thread, sender *tally, now time.Time) (notice string, silent bool) {
+	switch inThread, inAll := thread.add(now), sender.add(now); {
+	case inThread > maxPerThread+1, inAll > maxPerSender+1:
+		return "", true
+	case inAll > maxPerSender:
+		return senderFull, false
+	case inThread > maxPerThread:
+		return threadFull, false
+	}
+	return "", false
+}
+
+// A tally counts the mails of the day that began at Since.
+type tally struct {
 	Mails int       `json:"mails"`
 	Since time.Time `json:"since"`
 }

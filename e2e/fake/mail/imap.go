@@ -30,11 +30,12 @@ func (s *Server) Renumber() {
 	s.hangUp()
 }
 
-// SetDown cuts the IMAP connections and turns logins away for now, or ends that.
-func (s *Server) SetDown(down bool) {
+// SetDown cuts the IMAP connections and answers logins with a response code.
+// An empty code ends that.
+func (s *Server) SetDown(code imap.ResponseCode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.down = down; down {
+	if s.down = code; code != "" {
 		s.hangUp()
 	}
 }
@@ -83,8 +84,8 @@ func (c *imapSession) Close() error {
 func (c *imapSession) Login(username, password string) error {
 	c.server.mu.Lock()
 	defer c.server.mu.Unlock()
-	if c.server.down {
-		return &imap.Error{Type: imap.StatusResponseTypeNo, Code: imap.ResponseCodeUnavailable, Text: "Try again later"}
+	if c.server.down != "" {
+		return &imap.Error{Type: imap.StatusResponseTypeNo, Code: c.server.down, Text: "Try again later"}
 	}
 	return c.server.user.Login(username, password)
 }

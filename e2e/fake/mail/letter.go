@@ -12,6 +12,8 @@ import (
 // A Letter is an incoming mail, as the receiving server stores it.
 type Letter struct {
 	From, Subject, Text string
+	// To defaults to the account.
+	To string
 	// ID is the Message-ID without brackets. An empty one is left out.
 	ID         string
 	References []string
@@ -38,7 +40,7 @@ func (l Letter) String() string {
 	lines := []string{
 		"Authentication-Results: " + cmp.Or(l.Results, AuthservID+"; dmarc=pass header.from="+domain),
 		"Received: from " + domain + " by " + AuthservID + "; " + date,
-		"From: " + l.From, "To: " + Address, "Subject: " + l.Subject, "Date: " + date, "MIME-Version: 1.0",
+		"From: " + l.From, "To: " + cmp.Or(l.To, Address), "Subject: " + l.Subject, "Date: " + date, "MIME-Version: 1.0",
 	}
 	for _, field := range [][2]string{{"Message-ID", l.ID}, {"In-Reply-To", l.InReplyTo}, {"References", strings.Join(l.References, ">\n <")}} {
 		if field[1] != "" {

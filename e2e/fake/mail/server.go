@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/emersion/go-imap/v2"
 	"github.com/emersion/go-imap/v2/imapserver"
 	"github.com/emersion/go-imap/v2/imapserver/imapmemserver"
 	"github.com/emersion/go-smtp"
@@ -34,7 +35,7 @@ type Server struct {
 	mu       sync.Mutex
 	changed  chan struct{} // closed and replaced on each delivery
 	sessions map[*imapSession]bool
-	down     bool
+	down     imap.ResponseCode
 	broken   map[uint32]bool
 	bodies   map[uint32]bool
 	refuse   func(Sent) error
