@@ -3,10 +3,12 @@ package reply
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/openstation-dev/openstation/internal/command"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -53,10 +55,25 @@ func whyRefused(id string, accepted int) string {
 		return "id starts with /"
 	case strings.HasPrefix(id, "os:"):
 		return "id starts with os:"
+	case readsAsCommand(id):
+		return "id reads as a command"
 	case accepted >= maxButtons:
 		return fmt.Sprintf("more than %d buttons", maxButtons)
 	}
 	return ""
+}
+
+// mention matches a bot's name, as it is typed or as Slack encodes it.
+var mention = regexp.MustCompile(`(?:<@[^<>]*>|@[\pL\pN_.-]+)[,:]*`)
+
+// readsAsCommand reports whether id, pressed or typed on any channel, would be
+// a chat command or an answer to an approval. Chats take the bot's name off a
+// message, and where they keep "/" for themselves a command starts with "!".
+func readsAsCommand(id string) bool {
+	text := strings.TrimSpace(mention.ReplaceAllString(id, " "))
+	_, _, isCommand := command.Parse(text, "!")
+	_, _, isVerdict := command.ParseVerdict(text)
+	return isCommand || isVerdict
 }
 
 func cleanLabel(label string) string {

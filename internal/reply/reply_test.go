@@ -96,6 +96,20 @@ func TestButtonRules(t *testing.T) {
 	}
 }
 
+func TestNoButtonRunsACommand(t *testing.T) {
+	for id, refused := range map[string]bool{
+		"!new": true, "!STOP now": true, "\u00a0!start": true, "!new @bot": true, "!new<@U1>": true,
+		"@bot /new": true, "@bot/new": true, "@my-bot: !stop": true, "<@U1>, <@U1> !new": true, "@bot /new@bot": true,
+		"OS:once:0123456789": true, `"os:session:0123456789"`: true, "@bot os:deny:0123456789": true,
+		"!important": false, "new": false, "@ada": false, "assign:@ada": false, "docs/new": false, "what !new does": false,
+	} {
+		r := Parse("hi\n```send-buttons\n" + id + "|Go\n```")
+		if (len(r.Refused) == 1) != refused || (len(r.Buttons) == 1) == refused {
+			t.Errorf("%q gave the buttons %v and the refusals %v", id, r.Buttons, r.Refused)
+		}
+	}
+}
+
 func TestDescribe(t *testing.T) {
 	got := Describe("button", []Refusal{{"é\n\x1b[2J\u202e", "odd"}, {"", "empty id"}})
 	if want := `refused 2 button(s): é\n\x1b[2J\u202e (odd), "" (empty id)`; got != want {
