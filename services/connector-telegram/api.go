@@ -1,6 +1,7 @@
 package telegram
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -70,9 +71,12 @@ func newAPI(w service.Workspace, secrets *telemetry.Secrets) (*api, error) {
 	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("connectors.telegram.api_url must be an http or https address, such as " + defaultURL)
 	}
+	return apiAt(base, token, secrets)
+}
 
-	a := &api{base: base, client: newClient(secrets)}
-	a.Bot, err = bot.New(token, bot.WithServerURL(base), bot.WithHTTPClient(time.Minute, a.client), bot.WithSkipGetMe())
+func apiAt(base, token string, secrets *telemetry.Secrets) (a *api, err error) {
+	a = &api{base: base, client: newClient(secrets)}
+	a.Bot, err = bot.New(token, bot.WithServerURL(base), bot.WithHTTPClient(time.Minute, echoless{a.client}), bot.WithSkipGetMe())
 	return a, err
 }
 
@@ -175,6 +179,35 @@ func (c client) Do(request *http.Request) (*http.Response, error) {
 	}
 	r.Description = c.secrets.Hide(r.Description)
 	return nil, r
+}
+
+// echoless is the library's client. Telegram answers a send with the whole
+// message and the one that it replies to. If the library could not decode those,
+// a message that is out would be sent again and again, so it sees only the id.
+type echoless struct{ client }
+
+func (e echoless) Do(request *http.Request) (*http.Response, error) {
+	response, err := e.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	original := response.Body
+	defer original.Close()
+	body, err := io.ReadAll(original)
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		OK   bool `json:"ok"`
+		Sent struct {
+			ID int `json:"message_id"`
+		} `json:"result"`
+	}
+	if json.Unmarshal(body, &answer) == nil && answer.Sent.ID != 0 {
+		body, _ = json.Marshal(answer) // It holds nothing that could fail.
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
 }
 
 func withoutURL(err error) error {

@@ -68,6 +68,8 @@ func TestText(t *testing.T) {
 		{inDM + `,"text":" as  typed\n"`, " as  typed\n"},
 		{inDM + `,"text":"/new@OUR_bot now"`, "/new now"},
 		{inDM + `,"text":"/etc/a@b is a path"`, "/etc/a@b is a path"},
+		{inDM + `,"text":"/new@other_bot"`, "/new@other_bot"},
+		{inGroup + `,"text":"@our_bot /deploy@staging","entities":[` + mentionAt(0) + `]`, "/deploy@staging"},
 		{inGroup + `,"text":"/deploy"`, "/deploy"},
 		{inGroup + `,"text":"@our_bot, ob:1","entities":[` + mentionAt(0) + `]`, "ob:1"},
 		{inGroup + `,"text":"@our_bot /stop@our_bot","entities":[` + mentionAt(0) + `]`, "/stop"},
@@ -135,6 +137,8 @@ func TestAPressIsFromWhoeverPressed(t *testing.T) {
 	for under, address := range map[string]string{
 		`"message_id":3,"date":1,` + ourBot + "," + group: "-5#3",
 		`"message_id":3,"date":0,` + group:                "-5",
+
+		`"message_id":3,"date":1,"reply_to_message":{"forward_origin":7},` + group: "-5#3",
 	} {
 		m := mustReceive(t, testChannel(), `{"update_id":70,"callback_query":{"id":"q",`+ada+`,"data":"ob:1","message":{`+under+`}}}`)
 		equal(t, under, m, connector.Message{Address: address, Envelope: &pb.Envelope{
@@ -181,6 +185,8 @@ func TestProblems(t *testing.T) {
 		inDM + `,"hologram":{}`:                                problemUnusable,
 		`"forward_origin":7,` + inDM + `,"text":"hi"`:          problemUnreadable,
 		inGroup + `,"photo":"x","caption":"/look"`:             problemUnreadable,
+
+		inGroup + `,"photo":"x","reply_to_message":{` + ourBot + `}`: problemUnreadable,
 	} {
 		equal(t, fields, mustReceive(t, testChannel(), messageWith(fields)).Envelope.Problem, want)
 	}

@@ -16,7 +16,7 @@ var commandShape = regexp.MustCompile(`^(/\w+)(?:@(\w+))?(?:\s|$)`)
 type words struct {
 	text string
 	// forUs is set by a command or a mention, and forOther by a command that
-	// names another bot.
+	// names another bot, in a group and with no mention of this one.
 	forUs, forOther bool
 }
 
@@ -50,7 +50,8 @@ func readWords(m *models.Message, me *models.User) words {
 	if match := commandShape.FindStringSubmatch(w.text); match != nil {
 		name, bot := match[1], match[2]
 		if bot != "" && !strings.EqualFold(bot, me.Username) {
-			return words{forOther: true}
+			w.forOther = !w.forUs && m.Chat.Type != models.ChatTypePrivate
+			return w
 		}
 		w.forUs = true
 		if bot != "" {

@@ -17,35 +17,57 @@ type update struct {
 }
 
 // decodeUpdate never fails. Of a damaged update it keeps the id and, if it can,
-// enough to tell the sender.
+// enough to tell the sender or to act on a press.
 func decodeUpdate(raw json.RawMessage) update {
 	var u update
 	err := json.Unmarshal(raw, &u)
 	if err == nil {
 		return u
 	}
-	// These fields have no decoders of their own, so a bad one is merely skipped.
 	var rest struct {
-		ID      int64 `json:"update_id"`
-		Message struct {
-			ID              int                    `json:"message_id"`
-			Thread          int                    `json:"message_thread_id"`
-			InTopic         bool                   `json:"is_topic_message"`
-			From            *models.User           `json:"from"`
-			SenderChat      *models.Chat           `json:"sender_chat"`
-			Chat            models.Chat            `json:"chat"`
-			Text            string                 `json:"text"`
-			Entities        []models.MessageEntity `json:"entities"`
-			Caption         string                 `json:"caption"`
-			CaptionEntities []models.MessageEntity `json:"caption_entities"`
-		} `json:"message"`
+		ID      int64   `json:"update_id"`
+		Message outline `json:"message"`
+		Press   *struct {
+			ID    string      `json:"id"`
+			From  models.User `json:"from"`
+			Data  string      `json:"data"`
+			Under outline     `json:"message"`
+		} `json:"callback_query"`
 	}
 	_ = json.Unmarshal(raw, &rest)
-	m := rest.Message
-	return update{ID: rest.ID, damage: err, Message: &models.Message{
-		ID: m.ID, MessageThreadID: m.Thread, IsTopicMessage: m.InTopic, From: m.From, SenderChat: m.SenderChat, Chat: m.Chat,
-		Text: m.Text, Entities: m.Entities, Caption: m.Caption, CaptionEntities: m.CaptionEntities,
-	}}
+	u = update{ID: rest.ID, damage: err, Message: rest.Message.message()}
+	if p := rest.Press; p != nil && p.From.ID != 0 && p.Under.Chat.ID != 0 {
+		u.Press = &models.CallbackQuery{ID: p.ID, From: p.From, Data: p.Data, Message: models.MaybeInaccessibleMessage{Message: p.Under.message()}}
+	}
+	return u
+}
+
+// An outline is as much of a message as says who wrote it, where and to whom.
+// Its fields have no decoders of their own, so a bad one is merely skipped.
+type outline struct {
+	ID              int                       `json:"message_id"`
+	Thread          int                       `json:"message_thread_id"`
+	InTopic         bool                      `json:"is_topic_message"`
+	From            *models.User              `json:"from"`
+	SenderChat      *models.Chat              `json:"sender_chat"`
+	Chat            models.Chat               `json:"chat"`
+	Text            string                    `json:"text"`
+	Entities        []models.MessageEntity    `json:"entities"`
+	Caption         string                    `json:"caption"`
+	CaptionEntities []models.MessageEntity    `json:"caption_entities"`
+	ReplyTo         *outline                  `json:"reply_to_message"`
+	NewTopic        *models.ForumTopicCreated `json:"forum_topic_created"`
+}
+
+func (o *outline) message() *models.Message {
+	if o == nil {
+		return nil
+	}
+	return &models.Message{
+		ID: o.ID, MessageThreadID: o.Thread, IsTopicMessage: o.InTopic, From: o.From, SenderChat: o.SenderChat, Chat: o.Chat,
+		Text: o.Text, Entities: o.Entities, Caption: o.Caption, CaptionEntities: o.CaptionEntities,
+		ReplyToMessage: o.ReplyTo.message(), ForumTopicCreated: o.NewTopic,
+	}
 }
 
 // upgrade returns the two ids of a group whose upgrade the update announces.

@@ -1,0 +1,35 @@
+package telegram
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/telemetry"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// The core repeats a send that fails, so only one that is not out may fail.
+func TestASendCountsWhateverItsAnswerEchoes(t *testing.T) {
+	for answer, sent := range map[string]bool{
+		`{"ok":true,"result":{"message_id":4,"reply_to_message":{"forward_origin":7}}}`: true,
+		`<html>Sign in to this network</html>`:                                          false,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) }))
+		t.Cleanup(server.Close)
+		c := testChannel()
+		var err error
+		if c.api, err = apiAt(server.URL, "1:key", &telemetry.Secrets{}); err != nil {
+			t.Fatal(err)
+		}
+
+		textErr := c.SendText(t.Context(), "-5#3", markdown.Part{Rich: "hi"})
+		fileErr := c.SendFile(t.Context(), "-5#3", &pb.File{Name: "a.txt"}, []byte("a"))
+		preview, _ := c.Preview(t.Context(), "-5#3", "", "hi")
+		if (textErr == nil) != sent || (fileErr == nil) != sent || (preview == "-5#4") != sent {
+			t.Errorf("%s gave %v, %v and the preview %q", answer, textErr, fileErr, preview)
+		}
+	}
+}
