@@ -104,9 +104,9 @@ func Run(ctx context.Context, env *service.Env, o Options) (err error) {
 	e.jobs = newJobs(bounds.Slots, e.changed)
 	e.sessions = newSessions(e.store.Transcripts, e.cache, bounds, e.changed)
 	defer e.sessions.close()
-	e.metrics = newMetrics(env.Metrics, e.sessions)
 	e.spares = startSpares(e, bounds)
 	defer e.spares.close()
+	e.metrics = newMetrics(env.Metrics, e.sessions, e.spares)
 	return e.serve(ctx)
 }
 

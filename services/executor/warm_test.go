@@ -88,6 +88,7 @@ func TestSparesAreReplacedAndNeverStale(t *testing.T) {
 	equal(t, s.starts(), "warm=1 spare=2 cold=0")
 
 	awaitSpare()
+	equal(t, s.metric("openstation_spare_processes", ""), 1)
 	s.write(manifest.FileName, baseManifest+"agents: {notes: {}}\nenv: {LATE: x}")
 	s.send(dm("c", "environ")).answered("LATE")
 }
