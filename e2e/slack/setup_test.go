@@ -65,6 +65,28 @@ func TestAnOutageIsWaitedOutAndARevokedTokenIsNot(t *testing.T) {
 	noTokens(t, serve.Log())
 }
 
+func TestARevokedBotTokenEndsTheProcessAndLosesNoReply(t *testing.T) {
+	t.Parallel()
+	fake := slack.New(t)
+	w := workspace(t, fake.Connector())
+	serve := w.Serve()
+	fake.Intercept(func(call slack.Call) *slack.Fault {
+		if call.Method == "apps.connections.open" {
+			return nil
+		}
+		return &slack.Fault{Error: "token_revoked"}
+	})
+	fake.Say(slack.Message{Channel: slack.DM(ada), User: ada, Text: "ping"})
+	if status := serve.Wait(); status == 0 || !strings.Contains(serve.Log(), "connectors.slack.bot_token (token_revoked)") {
+		t.Errorf("serve ended with status %d", status)
+	}
+	noTokens(t, serve.Log())
+
+	fake.Intercept(nil)
+	w.Serve()
+	fake.AwaitReply(slack.DM(ada), "", "pong")
+}
+
 // The fake grants only what the app manifest lists, so this shows that the
 // manifest has enough. That each scope is then used shows that it has no more.
 func TestTheAppManifestAsksForExactlyWhatIsNeeded(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/openstation-dev/openstation/e2e/fake/slack"
 	"github.com/openstation-dev/openstation/internal/servicetest"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 func TestNothingIsAcknowledgedUntilItIsStored(t *testing.T) {
@@ -34,6 +35,25 @@ func TestNothingIsAcknowledgedUntilItIsStored(t *testing.T) {
 	limit(-1)
 	s.expectDM(ada, "pong")
 	s.wantReceipts(1)
+}
+
+// A predecessor's last write can land after its successor has looked for open
+// receipts. Slack's repeat of the event is then all that can bring it to light.
+func TestARepeatedEventResumesAReceiptThatNobodyHas(t *testing.T) {
+	s := newStation(t)
+	asked := s.mention(general, ada, "ping")
+	s.settle()
+	s.stopConnector()
+	s.startConnector()
+
+	receipts := s.stores().Receipts
+	all, err := receipts.Select(t.Context(), func(*pb.Receipt) bool { return true })
+	servicetest.Must(t, err)
+	late := &pb.Receipt{Envelope: &pb.Envelope{}, Address: general + "/" + asked.TS, Outcome: &pb.Outcome{Text: "a late answer"}}
+	_, err = receipts.Put(t.Context(), all[0].Key, late, all[0].Revision)
+	servicetest.Must(t, err)
+	s.Redeliver(asked)
+	s.expectUnder(asked, "a late answer")
 }
 
 func TestLookUpsThatHangHoldNothingUp(t *testing.T) {
@@ -88,6 +108,9 @@ func TestEnvelopesOfNoUseAreAcknowledgedAndBlockNothing(t *testing.T) {
 	events[0].Blocks = json.RawMessage(`[{"type":"section","text":7}]`)
 	s.Emit(events...)
 	s.expectDM(ada, "pong")
+
+	s.Envelope("events_api", `{"type":"event_callback","event":{"type":"message","channel":"DADA","user":"UADA","ts":"1.2","text":"ping","files":7}}`)
+	s.expectDM(ada, "could not read that message")
 }
 
 func TestMessagesSentDuringDowntimeAreAnswered(t *testing.T) {

@@ -20,10 +20,12 @@ import (
 	"github.com/openstation-dev/openstation/services/turnrunner"
 )
 
-// Ada and Bob are listed. Anyone may write in the lobby, bots included if they were heard.
+// Ada and Bob are listed, and so is Cy, who has no route. Anyone may write in
+// the lobby, bots included if they were heard.
 const (
 	ada      = "UADA"
 	bob      = "UBOB"
+	cy       = "UCY"
 	stranger = "USTRANGER"
 
 	general = "C1"
@@ -32,9 +34,9 @@ const (
 
 func workspace(t *testing.T, connectorEntry string) *harness.Workspace {
 	return harness.New(t, map[string]string{manifest.FileName: "name: chat\nconnectors:\n  " + connectorEntry + `
-people: {ada: {slack: UADA}, bob: {slack: UBOB}}
+people: {ada: {slack: UADA}, bob: {slack: UBOB}, cy: {slack: UCY}}
 agents: {helper: {allow: [Skill]}}
-routes: [{chat: CLOBBY, anyone: true, agent: helper}, {agent: helper}]
+routes: [{chat: CLOBBY, anyone: true, agent: helper}, {people: [ada, bob], agent: helper}]
 bridge: {inbound: [{prefix: ["ping"], reply: pong}]}
 executor: {spares: 0}
 `})

@@ -172,6 +172,37 @@ func TestAStrangersMentionJoinsNothing(t *testing.T) {
 	}
 }
 
+func TestSomeoneWithNoRouteIsToldOnlyInADM(t *testing.T) {
+	s := newStation(t)
+	first := s.mention(general, ada, "ping")
+	s.under(first, cy, "I was talking to Ada")
+	s.dm(cy, "hello")
+	s.expectDM(cy, "no access")
+	s.settle()
+	if replies := s.Replies(general, first.TS); len(replies) != 1 {
+		t.Errorf("got the replies %+v, want only Ada's", replies)
+	}
+}
+
+func TestARefusedMessageDoesNotUseUpTheQuote(t *testing.T) {
+	s := newStation(t)
+	film := []slack.File{{Name: "film.mov", Size: 51 << 20}}
+	parent := s.Say(slack.Message{Channel: general, User: ada, Text: slack.Mention + " the disk is full", Files: film})
+	s.expectUnder(parent, "limit of 50 MB")
+	s.Say(slack.Message{Channel: general, Thread: parent.TS, User: ada, Text: "and this?", Files: film})
+	s.settle()
+
+	s.under(parent, ada, "never mind the film")
+	s.expectUnder(parent, "echo: never mind")
+	s.Say(slack.Message{Channel: general, Thread: parent.TS, User: ada, Text: "and now?", Files: film})
+	s.settle()
+	s.under(parent, ada, "go on")
+	s.expectUnder(parent, "echo: go on")
+	if heard := s.heard(); strings.Count(heard, "the disk is full") != 1 {
+		t.Errorf("the thread's first message should be in its session once: %q", heard)
+	}
+}
+
 func TestThreadsAreJoinedRightlyWhileTheBridgeIsDown(t *testing.T) {
 	s := newStation(t)
 	s.stopBridge()

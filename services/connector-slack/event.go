@@ -21,6 +21,7 @@ type message struct {
 	button string // the id of the button, for a press
 	files  []file
 	shared *attachment // a message that this one forwards
+	damage error       // why it could be decoded only in part
 
 	// hasParent is set for a message in a thread that was there before it.
 	hasParent bool
@@ -98,15 +99,13 @@ func readEvent(payload json.RawMessage, self string) (*message, error) {
 		return nil, nil
 	case e.BotID != "" || e.User == self || e.User == slackbot:
 		return nil, nil
-	case err != nil:
-		return nil, err
 	case e.Type == "" || e.Channel == "" || e.User == "" || e.TS == "":
-		return nil, errors.New("the event lacks its type, channel, user or ts")
+		return nil, cmp.Or(err, errors.New("the event lacks its type, channel, user or ts"))
 	}
 
 	m := &message{
 		address: replyAddress(e.Channel, e.ThreadTS, e.TS), id: e.TS, sender: e.User, text: e.Text, files: e.Files,
-		hasParent: e.ThreadTS != "" && e.ThreadTS != e.TS,
+		hasParent: e.ThreadTS != "" && e.ThreadTS != e.TS, damage: err,
 	}
 	m.forBot = m.direct() || e.Type == "app_mention" || slices.Contains(mentioned(e.Text), self) || cmp.Or(e.ParentUser, e.Root.User) == self
 	if !m.forBot && !m.hasParent {

@@ -28,18 +28,22 @@ const (
 func (l *listener) take(ctx context.Context, m *message, arrived time.Time) error {
 	envelope := &pb.Envelope{
 		Key: l.key(m), Conversation: l.conversation(m.address), Chats: []string{m.channel}, Direct: m.direct(),
-		Sender: &pb.Sender{Id: m.sender}, Attended: true, CommandMark: commandMark,
+		Sender: &pb.Sender{Id: m.sender}, Attended: true, Discreet: !m.direct(), CommandMark: commandMark,
 	}
 	var known thread
+	entering := false
 	if m.thread != "" {
 		var err error
 		if known, err = l.threads.get(ctx, envelope.Conversation); err != nil || !m.forBot && !known.follows(m.sender) {
 			return err
 		}
 		// A mention comes as two events, and the second must not use up the quote.
-		if receipt, err := l.core.Receipts.Get(ctx, l.core.TurnID(envelope.Key)); err != nil || receipt.Record != nil {
+		// It still goes to the inbox, which takes up a receipt that nobody is seeing to.
+		receipt, err := l.core.Receipts.Get(ctx, l.core.TurnID(envelope.Key))
+		if err != nil {
 			return err
 		}
+		entering = receipt.Record == nil
 	}
 
 	lookups, cancel := context.WithDeadline(ctx, arrived.Add(lookupTime))
@@ -52,7 +56,7 @@ func (l *listener) take(ctx context.Context, m *message, arrived time.Time) erro
 	if m.shared != nil {
 		envelope.Quote = &pb.Quote{Author: m.shared.Author, Text: l.decode(lookups, m.shared.Text)}
 	}
-	if m.thread != "" {
+	if entering {
 		if err := l.enter(ctx, lookups, envelope, m, known); err != nil {
 			return err
 		}
@@ -63,7 +67,10 @@ func (l *listener) take(ctx context.Context, m *message, arrived time.Time) erro
 	}
 
 	downloads, problem := listDownloads(m.files)
-	envelope.Problem = problem
+	if envelope.Problem = problem; m.damage != nil {
+		l.env.Log.Error("could not decode a message", "turn", l.core.TurnID(envelope.Key), "error", m.damage)
+		envelope.Problem = "I could not read that message."
+	}
 	return l.inbox.Accept(ctx, connector.Message{Envelope: envelope, Address: m.String(), Downloads: downloads})
 }
 

@@ -27,9 +27,7 @@ const (
 	appTokenFix = "use an app-level token (xapp-…) with the scope connections:write, from the app's Basic Information page"
 	apiURLFix   = "leave it out, or give the Web API's base address, such as " + slackapi.APIURL
 
-	// answerTimeout bounds calls that the library makes without a deadline.
-	answerTimeout = time.Minute
-	loginTimeout  = 10 * time.Second
+	loginTimeout = 10 * time.Second
 )
 
 // A settingError is a fault in the set-up, which waiting will not mend.
@@ -66,12 +64,7 @@ func newClient(w service.Workspace, secrets *telemetry.Secrets) (*slackapi.Clien
 	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, settingError{apiURLKey + " is not an http or https address", apiURLFix}
 	}
-
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = answerTimeout
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
-	return slackapi.New(bot, slackapi.OptionAppLevelToken(app), slackapi.OptionAPIURL(base),
-		slackapi.OptionHTTPClient(&http.Client{Transport: transport})), nil
+	return clientAt(base, bot, app), nil
 }
 
 // logIn checks both tokens, for as long as it takes Slack to answer, and

@@ -23,16 +23,26 @@ const (
 // Parts plans a reply as a chat does.
 func (c *channel) Parts(r connector.Reply) []connector.Part {
 	parts := connector.ChatParts(c, r)
-	if a := parseAddress(r.Address); len(parts) > 0 && a.thread != "" && !a.direct() {
+	if a := parseAddress(r.Address); len(parts) > 0 && a.thread != "" {
 		first := parts[0]
 		parts[0] = func(ctx context.Context) error {
-			if err := c.threads.confirm(ctx, c.conversation(a)); err != nil {
+			refused := func(id string) bool {
+				return isRefusal(r.Status) && r.ID == c.core.TurnID(c.key(&message{address: a, id: id}))
+			}
+			if err := c.threads.answered(ctx, c.conversation(a), refused); err != nil {
 				return err
 			}
 			return first(ctx)
 		}
 	}
 	return parts
+}
+
+// isRefusal reports whether a message with that outcome was kept from the agent.
+func isRefusal(status pb.Status) bool {
+	return slices.Contains([]pb.Status{
+		pb.Status_STATUS_BUSY, pb.Status_STATUS_AT_CAPACITY, pb.Status_STATUS_RATE_LIMITED, pb.Status_STATUS_REJECTED, pb.Status_STATUS_OVER_BUDGET,
+	}, status)
 }
 
 // Split renders Markdown as the contents of markdown blocks.
@@ -77,6 +87,12 @@ func (c *channel) write(ctx context.Context, a address, ts string, text markdown
 			break
 		}
 		c.env.Log.Warn("Slack refused a message's layout", "error", err)
+	}
+	if isLoggedOut(errorCode(err)) {
+		select {
+		case c.loggedOut <- blame(err, botTokenKey, botTokenFix):
+		default:
+		}
 	}
 	return ts, classify(err)
 }

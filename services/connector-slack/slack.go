@@ -27,7 +27,7 @@ func Run(ctx context.Context, env *service.Env) error {
 	if err != nil {
 		return err
 	}
-	c := &channel{env: env, api: api, self: self, core: core, threads: threads{core.Notes}, names: newNames(api, env.Log)}
+	c := &channel{env: env, api: api, self: self, core: core, threads: threads{core.Notes}, names: newNames(api, env.Log), loggedOut: make(chan error, 1)}
 	defer c.unmarking.Wait()
 	return core.Run(ctx, c)
 }
@@ -40,6 +40,9 @@ type channel struct {
 	core    *connector.Core
 	threads threads
 	names   *names
+	// loggedOut tells Listen that Slack rejects the bot token. The socket has a
+	// token of its own, and would go on starting turns that nobody can answer.
+	loggedOut chan error
 
 	unmarking sync.WaitGroup // the reactions that are still to be taken off
 }

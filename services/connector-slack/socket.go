@@ -17,10 +17,17 @@ const pingTimeout = 30 * time.Second
 
 // Listen keeps a socket open, and hands its messages to the inbox.
 func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	l := &listener{channel: c, inbox: inbox}
 	defer l.queues.wait()
-	defer cancel()
+	defer cancel(nil)
+	go func() {
+		select {
+		case err := <-c.loggedOut:
+			cancel(err)
+		case <-ctx.Done():
+		}
+	}()
 
 	pause := redialPause()
 	for {

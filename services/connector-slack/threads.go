@@ -51,7 +51,7 @@ func (ts threads) get(ctx context.Context, conversation string) (thread, error) 
 	return readThread(entry.Record), err
 }
 
-// set stores a thread. One that was confirmed in the meantime stays joined.
+// set stores a thread. One that was answered in the meantime stays joined.
 func (ts threads) set(ctx context.Context, conversation string, t thread) error {
 	_, err := ts.notes.Change(ctx, threadKey(conversation), func(note *pb.Note) *pb.Note {
 		if readThread(note).Joined {
@@ -65,15 +65,22 @@ func (ts threads) set(ctx context.Context, conversation string, t thread) error 
 	return err
 }
 
-// confirm joins a thread that the bot was invited to. Call it on answering
-// there: outside a DM, only admitted senders get an answer.
-func (ts threads) confirm(ctx context.Context, conversation string) error {
+// answered notes that the bot is about to answer in a thread. That joins one it
+// was invited to: outside a DM, only admitted senders get an answer. If the
+// message that held the parent's text was refused, the next one must quote it.
+func (ts threads) answered(ctx context.Context, conversation string, refused func(id string) bool) error {
 	_, err := ts.notes.Change(ctx, threadKey(conversation), func(note *pb.Note) *pb.Note {
 		t := readThread(note)
-		if len(t.Invited) == 0 {
+		invited, owed := len(t.Invited) > 0, refused(t.OpenedBy)
+		if !invited && !owed {
 			return nil
 		}
-		t.Joined, t.Invited = true, nil
+		if invited {
+			t.Joined, t.Invited = true, nil
+		}
+		if owed {
+			t.OpenedBy = ""
+		}
 		return t.note()
 	})
 	return err

@@ -1,0 +1,33 @@
+package slack
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
+)
+
+// The core repeats a send that fails, so only one that is not out may fail.
+func TestAPostCountsWhateverItsAnswerEchoes(t *testing.T) {
+	for answer, sent := range map[string]bool{
+		`{"ok":true,"channel":"C1","ts":"10.5","message":{"blocks":[{"type":"section","text":7}]}}`: true,
+
+		`{"ok":false,"error":"internal_error"}`: false,
+		`<html>Sign in to this network</html>`:  false,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, answer)
+		}))
+		t.Cleanup(server.Close)
+		c := &channel{api: clientAt(server.URL+"/", "xoxb-1", "xapp-1")}
+		for _, edited := range []string{"", "10.5"} {
+			ts, err := c.write(t.Context(), address{channel: "C1"}, edited, markdown.Part{Rich: "hi", Plain: "hi"}, nil)
+			if (err == nil) != sent || (ts == "10.5") != sent {
+				t.Errorf("%s gave %q and %v", answer, ts, err)
+			}
+		}
+	}
+}
