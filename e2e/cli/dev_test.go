@@ -98,7 +98,7 @@ func TestPipedLinesAndHistory(t *testing.T) {
 
 func TestOfflineNeverUsesARealModel(t *testing.T) {
 	t.Parallel()
-	for _, source := range []string{"environment", "env", "env_file"} {
+	for _, source := range []string{"environment", "env", "env_file", "settings.json", "settings.local.json"} {
 		t.Run(source, func(t *testing.T) {
 			other := claudetest.Model(t, scripted.Echo())
 			files := map[string]string{
@@ -110,6 +110,9 @@ func TestOfflineNeverUsesARealModel(t *testing.T) {
 			switch source {
 			case "env":
 				files["openstation.yaml"] += "env:\n  " + strings.ReplaceAll(strings.Join(variables, "\n  "), "=", ": ")
+			case "settings.json", "settings.local.json":
+				entries := strings.NewReplacer("=", `": "`, "\n", `", "`).Replace(strings.Join(variables, "\n"))
+				files[".claude/"+source] = `{"env": {"` + entries + `"}}`
 			case "env_file":
 				outside := claudetest.Workspace(t, map[string]string{"desk.env": strings.Join(variables, "\n")})
 				files["openstation.yaml"] += "env_file: " + filepath.Join(outside, "desk.env")

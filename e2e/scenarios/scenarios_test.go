@@ -69,9 +69,21 @@ routes:
 turns:
   - {from: ada, send: hi, expect: {agent: notes}}
   - {sender: U9, via: slack, chat: C1, send: hi, expect: {agent: lookup}}
+  - {from: ada, send: "!whoami", expect: {reaches_model: false}}
   - {sender: U9, via: slack, send: hi, expect: {outcome: forbidden, reply: U9}}
 `,
 		"scenarios/typo.yaml": "turns:\n  - {from: adda, send: hi}\n",
 	})
 	expect(t, w.Run("test"), 1, "ok    scenarios/routes.yaml", `line 2: "adda" is not under people`, "1 passed, 1 failed")
+}
+
+func TestScenariosFindARelativeEnvFile(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t, map[string]string{
+		"secrets/crm.env":       "CRM=from-the-file\n",
+		"ws/openstation.yaml":   "name: ws\nenv_file: ../secrets/crm.env\nagents: {a: {allow: [Skill]}}\nbridge: {inbound: [{prefix: crm, run: [printenv, CRM]}]}\n",
+		"ws/scenarios/crm.yaml": "turns: [{send: crm, expect: {reply: from-the-file}}]",
+	})
+	expect(t, w.Run("ws", "gates", "write"), 0, "settings.a.json")
+	expect(t, w.Run("ws", "test"), 0, "1 passed, 0 failed")
 }

@@ -17,6 +17,9 @@ func (a *app) initCommand() *cobra.Command {
 			"NAME may be a path, such as ~/openstation/notes, or . for the current folder.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(a.workspaces) > 0 {
+				return usagef("init takes no workspace before it: the folder to create comes after")
+			}
 			files, err := scaffold.Create(args[0])
 			if err != nil {
 				return err

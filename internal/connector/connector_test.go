@@ -100,10 +100,14 @@ func (w *wire) SendFile(ctx context.Context, address string, file *pb.File, cont
 	return w.SendText(ctx, address, markdown.Part{Plain: fmt.Sprintf("%s of %d lines", file.Name, len(w.Split(string(content))))})
 }
 
-func (w *wire) Download(_ context.Context, download *pb.Download, to io.Writer) error {
+func (w *wire) Download(ctx context.Context, download *pb.Download, to io.Writer) error {
 	w.mu.Lock()
 	w.downloads++
 	w.mu.Unlock()
+	if download.Ref == "endless" {
+		<-ctx.Done()
+		return ctx.Err()
+	}
 	if download.Ref == "poison" {
 		panic("cannot cope")
 	}
@@ -145,6 +149,17 @@ func TestTheLaterMessageIsTheOneRefused(t *testing.T) {
 	if started := p.AwaitStarted(1); !slices.Equal(started, []string{"hang"}) {
 		t.Errorf("started %q", started)
 	}
+}
+
+func TestStopDoesNotWaitBehindADownload(t *testing.T) {
+	t.Parallel()
+	p, w := New(t, workspace), newWire(t)
+	w.start(p)
+	running := DM("1", "hang")
+	w.say(running)
+	w.say(DM("1", "a large file"), &pb.Download{Ref: "endless"})
+	w.say(DM("1", "/stop"))
+	p.Post(manifest.ConnectorTelegram, running).Expect(pb.Status_STATUS_STOPPED, "I was stopped")
 }
 
 func TestPartsSurviveErrorsAndAChangeOfConnector(t *testing.T) {

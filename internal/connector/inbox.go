@@ -161,10 +161,10 @@ func (in *Inbox) start(entry store.Entry[*pb.Receipt]) {
 	}
 	in.errands[e.turn] = true
 	if in.lanes[envelope.Conversation] == nil {
-		in.lanes[envelope.Conversation] = &lane{}
+		in.lanes[envelope.Conversation] = newLane()
 	}
 	e.lane = in.lanes[envelope.Conversation]
-	e.place = e.lane.join(mailbox, mailbox && command.Urgent(envelope.Text, envelope.CommandMark))
+	e.place = e.lane.join(mailbox, command.Urgent(envelope.Text, envelope.CommandMark))
 	in.work.Go(func() {
 		e.run()
 		e.place.leave()

@@ -11,40 +11,80 @@ type lane struct {
 	errands int             // guarded by the inbox
 	last    <-chan struct{} // guarded by the inbox: what the next message waits for
 	sending sync.Mutex
+
+	mu    sync.Mutex
+	turns int
+	busy  chan struct{} // closed while a turn holds the conversation's lease
+}
+
+func newLane() *lane {
+	head := make(chan struct{})
+	close(head)
+	return &lane{last: head, busy: make(chan struct{})}
+}
+
+// occupy marks the lane as busy until the returned function is called.
+func (l *lane) occupy() (vacate func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.turns++; l.turns == 1 {
+		close(l.busy)
+	}
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.turns--; l.turns == 0 {
+			l.busy = make(chan struct{})
+		}
+	}
 }
 
 // A place is one message's position in a lane.
 type place struct {
-	after <-chan struct{} // nil at the head
-	// admitted is called once the message holds the lease or has an outcome.
-	admitted func()
-	leave    func()
+	lane   *lane
+	after  <-chan struct{}
+	pass   func()
+	urgent bool
+	// patient is set if the next message waits until this one is answered.
+	patient bool
 }
 
 // join queues a message. The next one goes once this one is admitted or, if
-// they take turns, once it is answered. One that jumps waits for nothing.
-func (l *lane) join(takeTurns, jump bool) place {
+// they take turns, once it is answered. An urgent one is about the running
+// turn, and goes ahead of the queue whenever there is one.
+func (l *lane) join(takeTurns, urgent bool) place {
 	l.errands++
-	if jump {
-		return place{admitted: func() {}, leave: func() {}}
-	}
 	passed := make(chan struct{})
-	pass := sync.OnceFunc(func() { close(passed) })
-	p := place{after: l.last, admitted: pass, leave: pass}
-	if takeTurns {
-		p.admitted = func() {}
-	}
+	p := place{lane: l, after: l.last, pass: sync.OnceFunc(func() { close(passed) }), urgent: urgent, patient: takeTurns || urgent}
 	l.last = passed
 	return p
 }
 
-// wait returns once it is the message's turn, or with the cause if ctx ends.
+// wait returns once the message may go, or with the cause if ctx ends.
 func (p place) wait(ctx context.Context) error {
-	if p.after != nil {
-		select {
-		case <-p.after:
-		case <-ctx.Done():
-		}
+	var busy <-chan struct{}
+	if p.urgent {
+		p.lane.mu.Lock()
+		busy = p.lane.busy
+		p.lane.mu.Unlock()
+	}
+	select {
+	case <-p.after:
+	case <-busy:
+	case <-ctx.Done():
 	}
 	return context.Cause(ctx)
+}
+
+// admitted is called once the message holds the lease or has an outcome.
+func (p place) admitted() {
+	if !p.patient {
+		p.pass()
+	}
+}
+
+// leave lets the next message go, but never past one that this one overtook.
+func (p place) leave() {
+	<-p.after
+	p.pass()
 }

@@ -34,18 +34,19 @@ const (
 type watcher struct {
 	*errand
 	ctx     context.Context
-	stop    context.CancelFunc
+	cancel  context.CancelFunc
 	started sync.Once
 	showing sync.WaitGroup
 	latest  atomic.Pointer[pb.Progress]
 
+	vacate  func() // the lane; set by see, and called by stop
 	asked   string // the last approval seen; used by see alone
 	preview string // the preview's id; used by showPreview, and then by clear
 }
 
 func (e *errand) watch(receipt *pb.Receipt) *watcher {
 	w := &watcher{errand: e, asked: receipt.ApprovalSent, preview: receipt.Preview}
-	w.ctx, w.stop = context.WithCancel(e.waiting)
+	w.ctx, w.cancel = context.WithCancel(e.waiting)
 	return w
 }
 
@@ -53,6 +54,7 @@ func (e *errand) watch(receipt *pb.Receipt) *watcher {
 func (w *watcher) see(progress *pb.Progress) {
 	w.latest.Store(progress)
 	w.started.Do(func() {
+		w.vacate = w.lane.occupy()
 		w.place.admitted()
 		if w.noted().Resumed > 0 {
 			w.showing.Go(func() { _ = w.note(func(*pb.Receipt) {}) }) // It has got further.
@@ -67,6 +69,14 @@ func (w *watcher) see(progress *pb.Progress) {
 	if approval := progress.Approval; approval != nil && approval.Id != w.asked {
 		w.asked = approval.Id
 		w.showing.Go(func() { w.askApproval(approval) })
+	}
+}
+
+// stop is called when there will be no more progress.
+func (w *watcher) stop() {
+	w.cancel()
+	if w.vacate != nil {
+		w.vacate()
 	}
 }
 

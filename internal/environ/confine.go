@@ -19,4 +19,6 @@ func confine(vars, model map[string]string, declared func(name string) bool) {
 		return steersClaude || !declared(name) && !slices.Contains(harmless, name)
 	})
 	maps.Copy(vars, model)
+	// Claude then ignores an endpoint, a provider or a key in its settings files too.
+	vars["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"] = "1"
 }

@@ -19,7 +19,7 @@ func TestAConfinedChildCannotReachARealModel(t *testing.T) {
 	}
 	process := environ.FromList([]string{"PATH=/venv/bin", "HOME=/home/ada", "ANTHROPIC_AUTH_TOKEN=real", "AWS_PROFILE=real", "CRM=c"}).
 		Confine(environ.FromList([]string{"HOME=/scratch", "PATH=", "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=loopback"}))
-	want := []string{"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=loopback", "CRM=c", "HOME=/scratch", "PATH=/venv/bin"}
+	want := []string{"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=loopback", "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1", "CRM=c", "HOME=/scratch", "PATH=/venv/bin"}
 	if child, err := environ.Child(process, t.TempDir(), m, nil); err != nil || !slices.Equal(child.List(), want) {
 		t.Errorf("with no env_file on disk: %q, %v", child.List(), err)
 	}

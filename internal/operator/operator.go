@@ -5,10 +5,12 @@ package operator
 import (
 	"cmp"
 	"context"
-	"sync"
+	"errors"
 	"time"
 
-	"github.com/openstation-dev/openstation/internal/command"
+	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/call"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/ident"
 	"github.com/openstation-dev/openstation/internal/manifest"
@@ -16,24 +18,32 @@ import (
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
-// stopPatience bounds the wait for a turn that was told to stop.
-const stopPatience = 20 * time.Second
+const (
+	// stopPatience bounds the wait for a turn that was told to stop.
+	stopPatience = 20 * time.Second
+	// desertedAfter is how many seconds without a bridge mean that the process
+	// which had it has gone, rather than being restarted.
+	desertedAfter = 5
+)
+
+var errDeserted = errors.New("the pipeline has gone")
 
 // A Client is safe for concurrent use.
 type Client struct {
 	core *connector.Core
+	bus  *bus.Bus
 	// prepare makes sure that a pipeline is there, and names the executors to use.
 	prepare func(context.Context) (toolset string, err error)
 }
 
 // Open connects a client. Env must be that of the repl connector. Prepare is
-// called now and before each message.
+// called now, before each message, and when the pipeline goes away under one.
 func Open(ctx context.Context, env *service.Env, prepare func(context.Context) (toolset string, err error)) (*Client, error) {
 	if _, err := prepare(ctx); err != nil {
 		return nil, err
 	}
 	core, err := connector.Open(ctx, env)
-	return &Client{core: core, prepare: prepare}, err
+	return &Client{core: core, bus: env.Bus, prepare: prepare}, err
 }
 
 // A Message is one message from the operator.
@@ -52,38 +62,46 @@ type Message struct {
 // Ask waits for a message's outcome. Progress may be nil. Ending ctx stops the
 // turn, and Ask still returns the outcome that it came to.
 func (c *Client) Ask(ctx context.Context, m Message, progress func(*pb.Progress)) (*pb.Outcome, error) {
-	toolset, err := c.prepare(ctx)
-	if err != nil {
-		return nil, err
-	}
-	conversation := cmp.Or(m.Conversation, ident.Random())
-	envelope := func(text string) *pb.Envelope {
-		return &pb.Envelope{
-			Key: ident.Random(), Conversation: conversation, Direct: true, Sender: &pb.Sender{Id: manifest.Operator},
-			Text: text, Agent: m.Agent, Toolset: toolset, Attended: m.Attended, OneOff: m.Conversation == "",
-		}
-	}
-
+	key, conversation := ident.Random(), cmp.Or(m.Conversation, ident.Random())
 	waiting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
-	leased := make(chan struct{})
-	holdsLease := sync.OnceFunc(func() { close(leased) })
 	defer context.AfterFunc(ctx, func() {
 		defer time.AfterFunc(stopPatience, func() { giveUp(context.Cause(ctx)) }).Stop()
-		// Any sooner, a /stop would find nothing, or someone else's turn.
-		select {
-		case <-leased:
-			_, _ = c.core.Ask(waiting, envelope("/"+command.Stop), nil) // The turn's own outcome tells how it went.
-		case <-waiting.Done():
-		}
+		// The turn's own outcome tells how this went.
+		_, _ = c.core.Ask(waiting, &pb.Envelope{Key: ident.Random(), Conversation: conversation, Cancels: key}, nil)
 		<-waiting.Done()
 	})()
-	return c.core.Ask(waiting, envelope(m.Text), func(p *pb.Progress) {
-		holdsLease()
-		if progress != nil {
-			progress(p)
+
+	for {
+		toolset, err := c.prepare(waiting)
+		if err != nil {
+			return nil, err
 		}
-	})
+		outcome, err := c.attempt(waiting, &pb.Envelope{
+			Key: key, Conversation: conversation, Direct: true, Sender: &pb.Sender{Id: manifest.Operator},
+			Text: m.Text, Agent: m.Agent, Toolset: toolset, Attended: m.Attended, OneOff: m.Conversation == "",
+		}, progress)
+		if !errors.Is(err, errDeserted) {
+			return outcome, err
+		}
+	}
+}
+
+// attempt asks for as long as there is a bridge to answer.
+func (c *Client) attempt(ctx context.Context, envelope *pb.Envelope, progress func(*pb.Progress)) (*pb.Outcome, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for missed := 0; backoff.Sleep(ctx, time.Second) == nil; {
+			_, err := call.Admit.Do(ctx, c.bus, "", &pb.Envelope{}, nil)
+			if missed++; !errors.Is(err, call.ErrNobody) {
+				missed = 0
+			} else if missed == desertedAfter {
+				cancel(errDeserted)
+			}
+		}
+	}()
+	return c.core.Ask(ctx, envelope, progress)
 }
 
 // Content fetches one of an outcome's files.

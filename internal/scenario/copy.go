@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
 // copyWorkspace copies all but .git. A link that leads back into the workspace
@@ -18,7 +21,7 @@ func copyWorkspace(root, to string) error {
 		source, target := filepath.Join(root, name), filepath.Join(to, name)
 		switch {
 		case entry.IsDir():
-			return os.Mkdir(target, 0o700)
+			return os.MkdirAll(target, 0o700)
 		case entry.Type() == fs.ModeSymlink:
 			destination, err := filepath.EvalSymlinks(source)
 			if err != nil {
@@ -34,6 +37,16 @@ func copyWorkspace(root, to string) error {
 			return nil
 		}
 	})
+}
+
+// linkEnvFile lets the copy find an env_file that is named relative to the workspace.
+func linkEnvFile(root, to string) error {
+	m, err := manifest.Load(root)
+	if err != nil || !strings.HasPrefix(filepath.Clean(m.EnvFile), "../") {
+		return err
+	}
+	link := filepath.Join(to, m.EnvFile)
+	return errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(filepath.Join(root, m.EnvFile), link))
 }
 
 func copyFile(source, target string) error {

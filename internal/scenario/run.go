@@ -42,8 +42,9 @@ func (s Scenario) Run(ctx context.Context, root string, variables environ.Env, l
 	if scratch, err = filepath.EvalSymlinks(scratch); err != nil {
 		return nil, err
 	}
-	workspace := filepath.Join(scratch, "workspace")
-	if err := copyWorkspace(root, workspace); err != nil {
+	// The copy is as deep as the original, so that a relative env_file has a place beside it.
+	workspace := filepath.Join(scratch, "copy", root)
+	if err := errors.Join(copyWorkspace(root, workspace), linkEnvFile(root, workspace)); err != nil {
 		return nil, fmt.Errorf("copy the workspace: %w", err)
 	}
 
@@ -137,10 +138,13 @@ func (t Turn) envelope(m *manifest.Manifest) (*pb.Envelope, error) {
 			return nil, err
 		}
 	}
-	chat := cmp.Or(t.Chat, sender)
+	chat, mark := cmp.Or(t.Chat, sender), ""
+	if via == manifest.ConnectorSlack {
+		mark = "!"
+	}
 	return &pb.Envelope{
 		Connector: via, Key: ident.Random(), Conversation: chat, Chats: []string{chat}, Direct: t.Chat == "",
-		Sender: &pb.Sender{Id: sender}, Text: t.Send, Agent: t.Agent, Discreet: via == manifest.ConnectorEmail,
+		Sender: &pb.Sender{Id: sender}, Text: t.Send, Agent: t.Agent, Discreet: via == manifest.ConnectorEmail, CommandMark: mark,
 	}, nil
 }
 

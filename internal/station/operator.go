@@ -2,6 +2,7 @@ package station
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/bus"
@@ -13,29 +14,38 @@ import (
 
 // Operator returns a client that talks to the agents as the operator.
 //
-// Its turns run on the services of a `serve` or a deployment if those are up,
-// unless own is set. Otherwise the station starts its own, with an executor
-// that takes nobody else's turns, so that closing it cuts nobody else off.
-func (s *Station) Operator(ctx context.Context, own bool) (*operator.Client, error) {
+// Its turns go through the services of a `serve` or a deployment while those
+// are up, and otherwise the station starts its own. With ownExecutor it always
+// starts that one. Its executor takes nobody else's turns, so closing the
+// station cuts nobody else off.
+func (s *Station) Operator(ctx context.Context, ownExecutor bool) (*operator.Client, error) {
 	env, err := s.Connect(ctx, manifest.ConnectorREPL)
 	if err != nil {
 		return nil, err
 	}
+	var mu sync.Mutex
+	var toolset string // set once the station has an executor
+	var hasMiddle bool
 	return operator.Open(ctx, env, func(ctx context.Context) (string, error) {
-		s.pipeline.Lock()
-		defer s.pipeline.Unlock()
-		if !s.private {
-			if !own && served(ctx, env.Bus) {
-				return "", nil
-			}
-			o := s.executor
-			o.Toolset = env.Instance
-			if err := s.startPipeline(ctx, o); err != nil {
+		mu.Lock()
+		defer mu.Unlock()
+		if hasMiddle {
+			return toolset, nil
+		}
+		alone := !served(ctx, env.Bus)
+		if toolset == "" && (alone || ownExecutor) {
+			if err := s.startExecutor(ctx, env.Instance); err != nil {
 				return "", err
 			}
-			s.private = true
+			toolset = env.Instance
 		}
-		return env.Instance, nil
+		if alone {
+			if err := s.startMiddle(ctx); err != nil {
+				return "", err
+			}
+			hasMiddle = true
+		}
+		return toolset, nil
 	})
 }
 

@@ -47,9 +47,6 @@ type Station struct {
 
 	mu       sync.Mutex
 	cleanups []func() error
-
-	pipeline sync.Mutex
-	private  bool // whether the operator has a pipeline of its own
 }
 
 // Open prepares a station for the workspace at root, on the outside server if
@@ -95,16 +92,24 @@ func (s *Station) Connect(ctx context.Context, name string) (*service.Env, error
 
 // StartPipeline starts a bridge, a turnrunner and an executor that takes
 // anyone's turns.
-func (s *Station) StartPipeline(ctx context.Context) error { return s.startPipeline(ctx, s.executor) }
+func (s *Station) StartPipeline(ctx context.Context) error {
+	if err := s.startExecutor(ctx, ""); err != nil {
+		return err
+	}
+	return s.startMiddle(ctx)
+}
 
-func (s *Station) startPipeline(ctx context.Context, o executor.Options) error {
+func (s *Station) startExecutor(ctx context.Context, toolset string) error {
 	if err := gate.Check(s.Root, s.Manifest.Current()); err != nil {
 		return err
 	}
-	// The bridge comes last, so that no message is let in before it can run.
-	if err := s.Start(ctx, service.Executor, func(ctx context.Context, env *service.Env) error { return executor.Run(ctx, env, o) }); err != nil {
-		return err
-	}
+	o := s.executor
+	o.Toolset = toolset
+	return s.Start(ctx, service.Executor, func(ctx context.Context, env *service.Env) error { return executor.Run(ctx, env, o) })
+}
+
+// startMiddle starts the bridge last, so that no message is let in before it can run.
+func (s *Station) startMiddle(ctx context.Context) error {
 	if err := s.start(ctx, s.middle, service.Turnrunner, turnrunner.Run); err != nil {
 		return err
 	}

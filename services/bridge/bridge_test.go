@@ -86,6 +86,31 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestOnlyControlThatWorksPassesTheRateLimit(t *testing.T) {
+	t.Parallel()
+	p := New(t, team+"limits: {messages_per_minute: 2}\n")
+	running := p.Send(chat, DM("1", "hang"))
+	p.Send(chat, DM("1", "os:deny:0000000000")).Expect(pb.Status_STATUS_REJECTED, "no longer open")
+	p.Send(chat, DM("1", "os:deny:0000000000")).Expect(pb.Status_STATUS_RATE_LIMITED, "limit of 2")
+	p.Send(chat, DM("1", "/stop")).Expect(answered, "Stopped.")
+	running.Expect(pb.Status_STATUS_STOPPED, "I was stopped")
+	p.Send(chat, DM("1", "/stop")).Expect(pb.Status_STATUS_RATE_LIMITED, "")
+}
+
+func TestOnlyTheOperatorCancelsByKey(t *testing.T) {
+	t.Parallel()
+	p := New(t, team)
+	for from, want := range map[string]struct {
+		status pb.Status
+		text   string
+	}{manifest.ConnectorREPL: {pb.Status_STATUS_STOPPED, "I was stopped"}, chat: {answered, "echo: late"}} {
+		late, cancel := DM("1", "late"), DM("1", "/help")
+		cancel.Cancels = late.Key
+		p.Send(from, cancel)
+		p.Send(from, late).Expect(want.status, want.text)
+	}
+}
+
 func TestCommands(t *testing.T) {
 	t.Parallel()
 	p := New(t, team)

@@ -17,15 +17,39 @@ import (
 // outlasts it has lost its executor, and is about to end as interrupted.
 const stopPatience = store.LeaseTTL + 5*time.Second
 
+// control handles an answer to an approval, and a /stop that has a turn to end.
+// For any other message it returns nil.
+func (m *message) control(ctx context.Context) (*pb.Outcome, error) {
+	e := m.turn.Envelope
+	if m.turn.Background {
+		return nil, nil
+	}
+	// An approver needs no route of their own to the conversation.
+	if approval, decision, ok := command.ParseVerdict(e.Text); ok && (m.admitted || m.turn.Person != "") {
+		return m.decide(ctx, approval, decision)
+	}
+	if name, _, _ := command.Parse(e.Text, e.CommandMark); name != command.Stop || !m.admitted || !m.mayInterfere() {
+		return nil, nil
+	}
+	target, err := m.currentTurn(ctx)
+	if target == "" {
+		return nil, err
+	}
+	return stopping(target), nil
+}
+
+// mayInterfere reports whether the sender may stop or reset the conversation.
+func (m *message) mayInterfere() bool { return m.turn.Envelope.Direct || m.turn.Person != "" }
+
 func (m *message) command(ctx context.Context, name, rest string) (*pb.Outcome, error) {
-	if (name == command.New || name == command.Stop) && !m.turn.Envelope.Direct && m.turn.Person == "" {
+	if (name == command.New || name == command.Stop) && !m.mayInterfere() {
 		return m.notice(pb.Status_STATUS_FORBIDDEN, "Only listed people can stop or reset a group's conversation."), nil
 	}
 	switch name {
 	case command.New:
 		return m.newSession(ctx, rest)
 	case command.Stop:
-		return m.stop(ctx)
+		return answered("Nothing is running."), nil
 	case command.Status:
 		return m.status(ctx)
 	case command.Usage:
@@ -58,15 +82,9 @@ func (m *message) newSession(ctx context.Context, rest string) (*pb.Outcome, err
 	return answered(text), m.store.Leases.Release(ctx, turn.Conversation, turn.Id)
 }
 
-// stop only picks the turn to end. It is ended once that choice is stored.
-func (m *message) stop(ctx context.Context) (*pb.Outcome, error) {
-	target, err := m.currentTurn(ctx)
-	if target == "" {
-		return answered("Nothing is running."), err
-	}
-	outcome := answered("Stopped.")
-	outcome.Stops = target
-	return outcome, nil
+// stopping only names the turn to end. It is ended once that choice is stored.
+func stopping(target string) *pb.Outcome {
+	return &pb.Outcome{Status: pb.Status_STATUS_ANSWERED, Text: "Stopped.", Stops: target}
 }
 
 // currentTurn returns the turn that runs or waits in the conversation, or "".

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -59,15 +60,19 @@ func (m *message) handle(ctx context.Context) (outcome *pb.Outcome, repeated boo
 // answer returns the outcome of a message that needs no executor, or nil.
 func (m *message) answer(ctx context.Context) (*pb.Outcome, error) {
 	e := m.turn.Envelope
-	// An approver needs no route of their own to the conversation.
-	if approval, decision, ok := command.ParseVerdict(e.Text); ok && (m.admitted || m.turn.Person != "") && !m.turn.Background {
-		return m.decide(ctx, approval, decision)
+	if e.Cancels != "" {
+		return stopping(ident.Turn(e.Connector, e.Cancels)), nil
 	}
-	if !m.admitted {
+	// What ends or frees a turn gets past the rate limit, as long as it does so.
+	control, err := m.control(ctx)
+	if err != nil || control.GetStatus() == pb.Status_STATUS_ANSWERED {
+		return control, err
+	}
+	if !m.admitted && control == nil {
 		return m.turnAway(ctx)
 	}
-	if refusal, err := m.limit(ctx); refusal != nil || err != nil {
-		return refusal, err
+	if refusal, err := m.limit(ctx); refusal != nil || control != nil || err != nil {
+		return cmp.Or(refusal, control), err
 	}
 	if e.Problem != "" {
 		return m.notice(pb.Status_STATUS_REJECTED, e.Problem), nil

@@ -16,12 +16,20 @@ import (
 // noExecutorFor is how long a turn waits when there is no executor at all.
 const noExecutorFor = 30 * time.Second
 
-// dispatch offers an assignment to executors until one claims it, and returns
-// its outcome. No offer is made unless mayStart returns nil.
-func (t *turn) dispatch(ctx context.Context, assignment *pb.Assignment, mayStart func() error) (*pb.Outcome, error) {
+// dispatch offers the turn, or its stages, to executors until one claims it, and
+// returns its outcome. No offer is made unless mayStart returns nil.
+func (t *turn) dispatch(ctx context.Context, stage bool, mayStart func() error) (*pb.Outcome, error) {
 	lastSeen := time.Now()
 	for round := 0; ; round++ {
-		view := t.executors.view(assignment, round == 0)
+		view := t.executors.view(&pb.Assignment{Turn: t.Turn, Stage: stage}, round == 0)
+		if len(view.candidates) > 0 {
+			if refusal, err := t.checkAgain(ctx, stage); err != nil {
+				return nil, err
+			} else if refusal != nil {
+				return t.settle(ctx, refusal)
+			}
+		}
+		assignment := &pb.Assignment{Turn: t.Turn, Stage: stage}
 		for _, executor := range view.candidates {
 			if err := cmp.Or(context.Cause(t.waiting), mayStart()); err != nil {
 				return t.leaveQueue(ctx, err)

@@ -61,11 +61,10 @@ func (t *turn) see(ctx context.Context, staged bool) (*pb.Outcome, error) {
 
 // stages runs the message past its stages, which need no lease and no permit.
 func (t *turn) stages(ctx context.Context, record *pb.TurnRecord) (*pb.Outcome, error) {
-	assignment := &pb.Assignment{Turn: t.Turn, Stage: true}
 	if record != nil {
-		return t.follow(ctx, assignment, record.Executor)
+		return t.follow(ctx, &pb.Assignment{Turn: t.Turn, Stage: true}, record.Executor)
 	}
-	return t.dispatch(ctx, assignment, func() error { return nil })
+	return t.dispatch(ctx, true, func() error { return nil })
 }
 
 // queue takes the conversation's lease and then a permit, and runs the turn.
@@ -98,15 +97,10 @@ func (t *turn) queue(ctx context.Context) (*pb.Outcome, error) {
 	if err := t.pool.Await(t.waiting, t.Id); err != nil {
 		return t.leaveQueue(ctx, err)
 	}
-	if refusal, err := t.checkAgain(ctx); err != nil {
-		return nil, err
-	} else if refusal != nil {
-		return t.settle(ctx, refusal)
-	}
 
 	started := time.Now()
 	t.metrics.wait.Observe(started.Sub(arrived).Seconds())
-	outcome, err := t.dispatch(ctx, &pb.Assignment{Turn: t.Turn}, hold.Err)
+	outcome, err := t.dispatch(ctx, false, hold.Err)
 	if err == nil {
 		t.metrics.run.Observe(time.Since(started).Seconds())
 	}
@@ -114,12 +108,15 @@ func (t *turn) queue(ctx context.Context) (*pb.Outcome, error) {
 }
 
 // checkAgain resolves the turn anew, since its sender, session and budget may
-// have changed before it held the lease and a permit.
-func (t *turn) checkAgain(ctx context.Context) (refusal *pb.Outcome, err error) {
+// have changed while it waited. Stages need only the sender.
+func (t *turn) checkAgain(ctx context.Context, stage bool) (refusal *pb.Outcome, err error) {
 	m := t.env.Manifest.Current()
 	var admitted bool
 	if t.Turn, admitted = admission.Resolve(m, t.Envelope); !admitted {
 		return admission.Refusal(t.Turn), nil
+	}
+	if stage {
+		return nil, nil
 	}
 	if refusal, err = admission.Prepare(ctx, t.store, m, t.Turn); refusal != nil || err != nil || !t.Envelope.OneOff {
 		return refusal, err

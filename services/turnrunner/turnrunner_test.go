@@ -161,11 +161,16 @@ func TestTurnsOutliveTheirTurnrunner(t *testing.T) {
 
 func TestATurnThatWaitedIsCheckedAgain(t *testing.T) {
 	t.Parallel()
-	const base = "name: runner\nagents: {a: {allow: [Skill]}}\nlimits: {concurrency: 1}\npeople:\n  ada: {telegram: 1}\n  dee: {telegram: 4}\n"
+	t.Run("for a permit", func(t *testing.T) { testCheckedAgain(t, "limits: {concurrency: 1}") })
+	t.Run("for a slot", func(t *testing.T) { testCheckedAgain(t, "limits: {concurrency: 9}\nexecutor: {slots: 1}") })
+}
+
+func testCheckedAgain(t *testing.T, bottleneck string) {
+	base := bottleneck + "\nname: runner\nagents: {a: {allow: [Skill]}}\npeople:\n  ada: {telegram: 1}\n  dee: {telegram: 4}\n"
 	p := New(t, base+"  bob: {telegram: 2}\n  cy: {telegram: 3}\n")
 	running := p.Send(chat, DM("1", "hang"))
-	removed, broke, stopped := p.Send(chat, DM("2", "removed")), p.Send(chat, DM("3", "broke")), p.Send(chat, DM("4", "stopped"))
 	p.AwaitStarted(1)
+	removed, broke, stopped := p.Send(chat, DM("2", "removed")), p.Send(chat, DM("3", "broke")), p.Send(chat, DM("4", "stopped"))
 	p.Rewrite(base + "  cy: {telegram: 3, budget: {daily_usd: 1}}\n")
 	servicetest.Must(t, p.Stores.Usage.Add(t.Context(), "elsewhere", &pb.Usage{Time: timestamppb.Now(), Person: "cy", CostUsd: 1}))
 	stop(p, "4", stopped)

@@ -191,7 +191,10 @@ type Envelope struct {
 	// What starts a command besides "/", where the channel keeps that for itself.
 	CommandMark string `protobuf:"bytes,16,opt,name=command_mark,json=commandMark,proto3" json:"command_mark,omitempty"`
 	// Whether the conversation ends with this turn, so that its session expires.
-	OneOff        bool `protobuf:"varint,17,opt,name=one_off,json=oneOff,proto3" json:"one_off,omitempty"`
+	OneOff bool `protobuf:"varint,17,opt,name=one_off,json=oneOff,proto3" json:"one_off,omitempty"`
+	// Operator only: the key of an earlier message, whose turn this one stops
+	// wherever it has got to.
+	Cancels       string `protobuf:"bytes,18,opt,name=cancels,proto3" json:"cancels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -343,6 +346,13 @@ func (x *Envelope) GetOneOff() bool {
 		return x.OneOff
 	}
 	return false
+}
+
+func (x *Envelope) GetCancels() string {
+	if x != nil {
+		return x.Cancels
+	}
+	return ""
 }
 
 // A Sender is the author of a message, as the channel knows them.
@@ -1098,7 +1108,7 @@ var File_openstation_v1_turn_proto protoreflect.FileDescriptor
 
 const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\n" +
-	"\x19openstation/v1/turn.proto\x12\x0eopenstation.v1\"\x9a\x04\n" +
+	"\x19openstation/v1/turn.proto\x12\x0eopenstation.v1\"\xb4\x04\n" +
 	"\bEnvelope\x12\x1c\n" +
 	"\tconnector\x18\x01 \x01(\tR\tconnector\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\"\n" +
@@ -1117,7 +1127,8 @@ const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\atoolset\x18\x0e \x01(\tR\atoolset\x12\x1a\n" +
 	"\bdiscreet\x18\x0f \x01(\bR\bdiscreet\x12!\n" +
 	"\fcommand_mark\x18\x10 \x01(\tR\vcommandMark\x12\x17\n" +
-	"\aone_off\x18\x11 \x01(\bR\x06oneOff\",\n" +
+	"\aone_off\x18\x11 \x01(\bR\x06oneOff\x12\x18\n" +
+	"\acancels\x18\x12 \x01(\tR\acancels\",\n" +
 	"\x06Sender\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"3\n" +
