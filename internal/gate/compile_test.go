@@ -176,7 +176,6 @@ func TestSuggest(t *testing.T) {
 		{"Bash", `{"command": "A=1"}`, ""},
 		{"Bash", `{"command": "rm *.tmp"}`, ""},
 		{"Bash", `{"command": "cat *.md > all"}`, "Edit(/all)"},
-		{"Bash", `{"command": "cd /ws && touch a"}`, "Bash(touch a)"},
 		{"Bash", `{"command": "cd /ws/okf && touch a"}`, ""},
 		{"Bash", `{"command": "touch a; git push -f"}`, ""},
 		{"Bash", `{"command": "touch a > tools/a"}`, ""},

@@ -70,11 +70,6 @@ func (w *workspace) path(name string) string {
 	return filepath.Join(w.root, name)
 }
 
-// layers returns the settings files that make up an agent's policy.
-func (w *workspace) layers(agent string) []*settings {
-	return []*settings{w.gates[agent], w.shared, w.local}
-}
-
 // allSettings returns every gate and the workspace's own settings.
 func (w *workspace) allSettings() []*settings {
 	var all []*settings

@@ -129,7 +129,7 @@ func TestRuleWarnings(t *testing.T) {
 func TestWarningsBeyondTheGate(t *testing.T) {
 	f := generated(t, `agents: {a: {allow: Skill}}
 routes: [{anyone: true, agent: a}]
-connectors: {email: {address: a, imap: i, smtp: s, password: p,
+connectors: {telegram: {token: "${T}"}, email: {address: a, imap: i, smtp: s, password: p,
   trust_unauthenticated: true}}`, files{
 		".claude/agents/h.md":       "---\nname: h\npermissionMode: acceptEdits\n---\n",
 		"../.claude/commands/up.md": skill("Bash"),
@@ -150,6 +150,7 @@ connectors: {email: {address: a, imap: i, smtp: s, password: p,
 		".mcp.json:1: invalid JSON",
 		f.path("../.claude/commands/up.md") + ":3: Bash lets the agent run any command",
 		"openstation.yaml:3: anyone can reach agent a, which has side effects",
+		"openstation.yaml:4: connectors.email.password is written in the manifest",
 		"openstation.yaml:5: trust_unauthenticated",
 	}
 	if len(report.Warnings) != len(want) {

@@ -11,11 +11,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Suggest is Policy.Suggest with no deny rules.
-func Suggest(root, tool string, input json.RawMessage) string {
-	return (&Policy{root: root}).Suggest(tool, input)
-}
-
 // Suggest returns the narrowest rule that would allow a refused call, or several
 // joined by ", " when it needs them all. It returns "" for a call that no narrow
 // rule can allow: one that a deny rule or a lock covers, a read outside the
@@ -117,9 +112,6 @@ func (p *Policy) suggestForLine(line string) []string {
 				needed = append(needed, "Edit("+pathPattern(p.root, target)+")")
 			}
 		case *syntax.CallExpr:
-			if source(line, node) == "cd "+p.root { // which Claude passes over
-				continue
-			}
 			if len(node.Assigns) > 0 || node.Args[0].Lit() == "cd" || runsInlineCode(node.Args) {
 				return nil
 			}

@@ -18,7 +18,7 @@ func (w *workspace) warnings() manifest.Problems {
 	for agent := range w.m.Agents {
 		warnings = append(warnings, w.ruleWarnings(agent)...)
 	}
-	return slices.Concat(warnings, w.scriptWarnings(), w.settingsWarnings(), w.accessWarnings())
+	return slices.Concat(warnings, w.scriptWarnings(), w.settingsWarnings(), w.accessWarnings(), w.secretWarnings())
 }
 
 func (w *workspace) ruleWarnings(agent string) manifest.Problems {
@@ -197,6 +197,36 @@ func (w *workspace) accessWarnings() manifest.Problems {
 				fmt.Sprintf("anyone can reach agent %s, which has side effects: %s", route.Agent, strings.Join(acting.texts(), ", ")),
 				"send unlisted senders to an agent that only reads, or list them under `people`", "routes", strconv.Itoa(i), "anyone"))
 		}
+	}
+	return warnings
+}
+
+// secretWarnings finds the credentials that are written out in the manifest.
+func (w *workspace) secretWarnings() manifest.Problems {
+	var warnings manifest.Problems
+	check := func(secret manifest.Template, path ...string) {
+		if len(secret.Variables()) == 0 {
+			warnings = append(warnings, w.m.Problem(strings.Join(path, ".")+" is written in the manifest, which every agent can read",
+				`write "${NAME}", and set that variable in the environment or the env_file`, path...))
+		}
+	}
+	if c := w.m.Connectors.Telegram; c != nil {
+		check(c.Token, "connectors", manifest.ConnectorTelegram, "token")
+	}
+	if c := w.m.Connectors.Slack; c != nil {
+		check(c.BotToken, "connectors", manifest.ConnectorSlack, "bot_token")
+		check(c.AppToken, "connectors", manifest.ConnectorSlack, "app_token")
+	}
+	if c := w.m.Connectors.Email; c != nil {
+		check(c.Password, "connectors", manifest.ConnectorEmail, "password")
+	}
+	if c := w.m.Connectors.HTTP; c != nil {
+		for person, token := range c.Tokens {
+			check(token, "connectors", manifest.ConnectorHTTP, "tokens", person)
+		}
+	}
+	for name, trigger := range w.m.Triggers {
+		check(trigger.Secret, "triggers", name, "secret")
 	}
 	return warnings
 }

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/openstation-dev/openstation/internal/claude"
-	"github.com/openstation-dev/openstation/internal/gate"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -66,7 +65,7 @@ func (r *run) refused(call claude.Call) {
 	entry.Refused = true
 	r.metrics.refused.WithLabelValues(r.Agent).Inc()
 	r.log.Warn("tool call refused", "tool", entry.Tool, "call", r.loggable(call.Target()),
-		"allow_with", r.loggable(gate.Suggest(r.Root, call.Tool, call.Input)))
+		"allow_with", r.loggable(r.launchPlan.Policy.Suggest(call.Tool, call.Input)))
 }
 
 // loggable shortens text. Secrets go first, since the log cannot know half of one.

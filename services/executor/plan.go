@@ -30,7 +30,7 @@ func (e *executor) plan(m *manifest.Manifest, agent string) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy, err := gate.Compile(e.Root, m, agent, gate.Extra{Allow: e.options.Allow, Deny: e.restrictions(env)})
+	policy, err := gate.Compile(e.Root, m, agent, gate.Extra{Allow: e.options.Allow, Deny: e.restrictions(m, env)})
 	if err != nil {
 		return nil, fail(sayBadGate, err)
 	}
@@ -61,12 +61,19 @@ func (e *executor) childEnviron(m *manifest.Manifest) (environ.Env, error) {
 // restrictions are deny rules on the platform's own files: this workspace's,
 // and those of its neighbours in the state folder. Claude already blocks reads
 // outside the workspace, but not writes, and not in its own config folder.
-func (e *executor) restrictions(env environ.Env) []string {
+func (e *executor) restrictions(m *manifest.Manifest, env environ.Env) []string {
 	everyState := filepath.Join(literal(filepath.Dir(filepath.Dir(e.cache.root))), "*")
 	secret := []string{everyState + "/jetstream/**", everyState + "/server.token"}
 	for _, name := range []string{"OPENSTATION_NATS_CREDS", "OPENSTATION_NATS_KEY"} {
 		if file, err := filepath.Abs(e.Environ.Get(name)); err == nil && e.Environ.Get(name) != "" {
 			secret = append(secret, literal(file))
+		}
+	}
+	// The env_file is read on every turn, so an edit of it could choose what a granted line runs.
+	if file := environ.File(e.Environ, e.Root, m); file != "" {
+		secret = append(secret, literal(filepath.Clean(file)))
+		if target, err := filepath.EvalSymlinks(file); err == nil {
+			secret = append(secret, literal(target))
 		}
 	}
 	if !env.HasClaudeCredentials() {
