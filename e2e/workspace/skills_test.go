@@ -1,0 +1,78 @@
+package workspace_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/openstation-dev/openstation/internal/scripted"
+)
+
+// offered lists the tools that the model can call, which claude's placeholder is not.
+func offered(r scripted.Request) string {
+	tools := slices.DeleteFunc(slices.Sorted(slices.Values(r.Tools)), func(tool string) bool { return tool == "DeferredToolPlaceholder" })
+	return strings.Join(tools, " ")
+}
+
+func TestSkillsAndSubagentsExistOnlyWhereGranted(t *testing.T) {
+	t.Parallel()
+	s := prepare(t, `agents:
+  plain: {allow: [CronCreate, ScheduleWakeup]}
+  skilled: {allow: [Skill]}
+  lead: {allow: [Task, 'Bash(touch granted)']}
+  defined: {definition: .claude/agents/file-name.md, allow: []}
+`, files{
+		"CLAUDE.md":                     "The charter's words.",
+		".claude/skills/note/SKILL.md":  "---\nname: note\ndescription: The skill's summary.\n---\nThe skill's body.",
+		".claude/skills/stamp/SKILL.md": "---\nname: stamp\ndescription: Stamps.\nallowed-tools: Bash(touch stamped)\n---\nStamp it.",
+		".claude/agents/helper.md":      "---\nname: helper\ndescription: Helps.\ntools: Bash, Write\n---\nThe helper's prompt.",
+		".claude/agents/loose.md":       "---\nname: loose\ndescription: Edits.\npermissionMode: acceptEdits\n---\nEdit.",
+		".claude/agents/file-name.md":   "---\nname: clerk\ndescription: Files.\nmodel: claude-of-the-clerk\ntools: Read, Bash\n---\nThe clerk's prompt.",
+	}).start()
+
+	last := s.try("plain",
+		absent(scripted.Skill("note")),
+		absent(scripted.Task("helper", "help out")),
+		absent(scripted.Tool("CronCreate", `{"cron": "* * * * *", "prompt": "again"}`)),
+	)
+	equal(t, "the tools with no grant", offered(last), "Bash Edit Glob Grep Read Write")
+	equal(t, "the charter was sent", last.Contains("The charter's words."), true)
+	equal(t, "a skill was offered", last.Contains("The skill's summary."), false)
+	for i, want := range []string{"Skill(note)", "Task", ""} {
+		equal(t, "the rule for a tool that does not exist", s.logged("tool call refused", 3)[i].AllowWith, want)
+	}
+
+	s.expect(s.ask("skilled", "/note"), "answered", "echo: /note")
+	equal(t, "the tools with Skill", offered(s.Model.Last()), "Bash Edit Glob Grep Read Skill Write")
+	equal(t, "the skill was offered", s.sent("The skill's summary."), true)
+	equal(t, "the skill was loaded unasked", s.sent("The skill's body."), false)
+	s.try("skilled",
+		runs(scripted.Skill("note"), "note"),
+		refused(scripted.Bash("touch stamped")),
+		runs(scripted.Skill("stamp"), "stamp"),
+		runs(scripted.Bash("touch stamped"), ""),
+	)
+	equal(t, "the skill was loaded", s.sent("The skill's body."), true)
+	contains(t, s.must("check"), "Bash(touch stamped)")
+	s.try("skilled", refused(scripted.Bash("touch stamped")))
+	s.Write(".claude/skills/late/SKILL.md", "---\nname: late\ndescription: d\n---\nDropped in later.")
+	s.try("skilled", runs(scripted.Skill("late"), "late"))
+	equal(t, "the new skill was loaded", s.sent("Dropped in later."), true)
+
+	s.rules = []scripted.Rule{scripted.When("help out",
+		scripted.Bash("touch granted"), scripted.Bash("touch leak"), scripted.Write(s.path("leak"), "x"), scripted.Say("The helper's answer."))}
+	last = s.try("lead", runs(scripted.Task("helper", "help out"), "The helper's answer."), refused(scripted.Task("loose", "help out")))
+	equal(t, "the tools with Task", offered(last), "Agent Bash Edit Glob Grep Read Write")
+	requests := s.Model.Requests()
+	helper := requests[slices.IndexFunc(requests, func(r scripted.Request) bool { return r.Text == "help out" })]
+	contains(t, helper.System, "The helper's prompt.")
+	equal(t, "the subagent's tools", offered(helper), "Bash Write")
+	s.serve.AwaitLog(`tool call refused.*"agent":"lead".*Bash\(touch leak\)`)
+
+	last = s.try("defined", refused(scripted.Bash("touch leak")))
+	contains(t, last.System, "The clerk's prompt.")
+	equal(t, "the definition's model and tools", last.Model+": "+offered(last), "claude-of-the-clerk: Bash Read")
+	equal(t, "the charter was sent with a definition", last.Contains("The charter's words."), true)
+	s.exist(true, "stamped", "granted")
+	s.exist(false, "leak")
+}
