@@ -142,4 +142,3 @@ func (s *station) expectIdle() {
 		s.t.Errorf("still held: the leases %v and the permits %v", leases, pool.Tickets)
 	}
 }
-
