@@ -36,8 +36,10 @@ type Question struct {
 	Call
 	Request string
 	// Guarded means that the call reads outside the agent's folders or touches
-	// a file that claude protects, or that claude cannot rule that out.
+	// a file that claude protects.
 	Guarded bool
+	// Opaque means a command for which claude cannot tell, such as `python3 -c`.
+	Opaque bool
 }
 
 // Withdrawn means that a Question no longer needs an answer.

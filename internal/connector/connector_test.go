@@ -215,6 +215,25 @@ func TestBadAttachmentsGetANoticeAndBlockNothing(t *testing.T) {
 	w.expect("echo: not UTF-8: \uFFFD")
 }
 
+func TestCleanRestartsDoNotCountAgainstAMessage(t *testing.T) {
+	t.Parallel()
+	p, w := New(t, workspace), newWire(t)
+	stop := w.start(p)
+	w.say(DM("1", "a large file"), &pb.Download{Ref: "endless"})
+	for attempt := range 13 {
+		servicetest.Eventually(t, "the download to start again", func() bool {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			if len(w.sent) > 0 {
+				t.Fatalf("after %d restarts, sent %q", attempt, w.sent)
+			}
+			return w.downloads > attempt
+		})
+		stop()
+		stop = w.start(p)
+	}
+}
+
 func TestAMessageThatKillsEveryConnectorIsSetAside(t *testing.T) {
 	t.Parallel()
 	p, w := New(t, workspace), newWire(t)

@@ -34,6 +34,9 @@ type errand struct {
 func (e *errand) run() {
 	if err := e.answer(); err != nil {
 		e.log.Info("left a message for the next active connector", "reason", err)
+		if e.hold.Err() == nil && e.noted().Resumed > 0 {
+			_ = e.note(func(*pb.Receipt) {}) // A clean stop is not the message's fault.
+		}
 	}
 }
 

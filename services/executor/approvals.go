@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -101,11 +102,17 @@ func (a *approvals) decide(ctx context.Context, q claude.Question, exact exactCa
 		return denied("no approver is in this conversation")
 	}
 	text := exact.request(a.Secrets.Hide)
+	if q.Opaque {
+		text += "\n\nIt cannot be checked for staying inside the workspace, so read it with care."
+	}
 	if len(text) > maxApprovalText {
 		return denied("it is too long to show to an approver, so make it smaller")
 	}
 	return a.put(ctx, command.NewApproval(text))
 }
+
+// claudeFolder matches a path through .claude, but not a host such as docs.claude.com.
+var claudeFolder = regexp.MustCompile(`(^|[^a-z0-9]|\s-[a-z]+)\.claude`)
 
 // namesPlatformFiles catches a command that is aimed at the platform's files
 // through a program whose arguments claude does not understand. It cannot see
@@ -116,8 +123,8 @@ func (a *approvals) namesPlatformFiles(c claude.Call) bool {
 	}
 	line := strings.ReplaceAll(c.Target(), a.process.session.Files, "")
 	line = strings.ToLower(strings.NewReplacer(`"`, "", `'`, "", `\`, "").Replace(line))
-	names := []string{".claude", ".mcp.json", manifest.FileName, "server.token", "/jetstream", strings.ToLower(a.cache.root)}
-	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(line, name) })
+	names := []string{".mcp.json", manifest.FileName, "server.token", "/jetstream", strings.ToLower(a.cache.root)}
+	return claudeFolder.MatchString(line) || slices.ContainsFunc(names, func(name string) bool { return strings.Contains(line, name) })
 }
 
 func (a *approvals) mayApprove(person string) bool {

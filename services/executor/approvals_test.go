@@ -100,10 +100,21 @@ func TestSomeCallsAreDeniedWithoutAsking(t *testing.T) {
 		"sort -o " + gateFile + " " + gateFile,
 		"tar -cf " + manifest.FileName + " .",
 		"tar -cf made " + s.cacheDir,
+		`python3 -c "open('` + gateFile + `', 'w')"`,
 	} {
 		contains(t, callsOf(s.send(inGroup(ada, line)).endsUnasked("")), "refused=true")
 	}
 	equal(t, s.exists("made"), false)
+}
+
+func TestACommandThatClaudeCannotCheckIsAskedWithAWarning(t *testing.T) {
+	s := start(t, withApprover(executor.Options{Kind: manifest.Resident}))
+	turn := s.send(inGroup(ada, `python3 -c "open('docs.claude.com', 'w')"`))
+	request := turn.approvalAfter(nil)
+	contains(t, request.Text, "python3 -c", "cannot be checked")
+	s.send(inGroup(ada, request.Buttons[allowOnce].Id)).answered("")
+	turn.answered("")
+	equal(t, s.exists("docs.claude.com"), true)
 }
 
 func TestSilenceIsADenial(t *testing.T) {
