@@ -32,7 +32,7 @@ type directory struct {
 
 	mu        sync.Mutex
 	executors map[string]*executor
-	changed   chan struct{} // closed at each announcement, and each second
+	changed   chan struct{} // closed at each announcement and answer, and each second
 }
 
 type executor struct {
@@ -138,15 +138,20 @@ func (d *directory) view(assignment *pb.Assignment, firstTry bool) view {
 }
 
 // occupy counts a call to an executor until the returned function is called.
-func (d *directory) occupy(instance string) (vacate func()) {
+// A call that was answered has freed a slot, perhaps after the executor said so,
+// and wakes the turns that wait for one. A declined call must wake none, or it
+// would be repeated without a pause.
+func (d *directory) occupy(instance string) (vacate func(answered bool)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	e := d.entryLocked(instance)
 	e.offered++
-	return func() {
+	return func(answered bool) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		e.offered--
+		if e.offered--; answered {
+			d.signalLocked()
+		}
 	}
 }
 

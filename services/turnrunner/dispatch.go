@@ -62,8 +62,9 @@ func (t *turn) dispatch(ctx context.Context, stage bool, mayStart func() error) 
 }
 
 // execute makes one call to an executor.
-func (t *turn) execute(ctx context.Context, assignment *pb.Assignment, executor string) (*pb.Outcome, error) {
-	defer t.executors.occupy(executor)()
+func (t *turn) execute(ctx context.Context, assignment *pb.Assignment, executor string) (_ *pb.Outcome, err error) {
+	vacate := t.executors.occupy(executor)
+	defer func() { vacate(err == nil) }()
 	if assignment.Stage {
 		// Progress would tell the connector that the lease is held, and under
 		// the turn's own id a late call could join the run that follows.
