@@ -222,6 +222,7 @@ func TestProblems(t *testing.T) {
 
 		{minimal + "people: {operator: {}}\n", 3, "terminal"},
 		{minimal + "people: {'telegram:1': {}}\n", 3, "person's name"},
+		{minimal + "people: {" + strings.Repeat("é", 65) + ": {}}\n", 3, "person's name"},
 		{minimal + "people:\n  ada: {email: a@x.org}\n  bob: {email: A@X.org}\n", 5, "both ada and bob"},
 		{minimal + "people: {ada: {telegram: '@ada'}}\n", 3, "not an id"},
 		{minimal + "people: {ada: {telegram: 1.001E+3}}\n", 3, "is a number"},

@@ -11,10 +11,13 @@ import (
 
 var (
 	// safeName fits in a file name, a URL path, a NATS subject and a bucket name.
-	safeName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,47}$`)
-	personName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN ._'@-]{0,63}$`)
-	numericID  = regexp.MustCompile(`^-?[0-9]+$`)
+	safeName  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,47}$`)
+	numericID = regexp.MustCompile(`^-?[0-9]+$`)
+	// A count in personName would take megabytes to compile, at every start.
+	personName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN ._'@-]*$`)
 )
+
+const longestPersonName = 64
 
 // CheckName says why name cannot be that of a workspace, an agent, a schedule
 // or a trigger, or returns nil.
