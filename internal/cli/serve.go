@@ -105,6 +105,7 @@ func serve(ctx context.Context, process *service.Process, workspaces []string) (
 		}()
 	}
 	started()
+	go trimWhenIdle(running)
 	<-running.Done()
 	if ctx.Err() == nil {
 		return context.Cause(running)
