@@ -113,7 +113,9 @@ func (ss *sessions) giveBack(s *session, keep bool) {
 	if !keep {
 		ss.retireLocked(s, true)
 	}
-	ss.tidyLocked()
+	if len(ss.byID) > ss.bounds.MaxWarm { // The other bounds can wait for the regular tidy.
+		ss.tidyLocked()
+	}
 	ss.changed.raise()
 }
 
