@@ -12,7 +12,7 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/call"
-	. "github.com/openstation-dev/openstation/internal/servicetest"
+	"github.com/openstation-dev/openstation/internal/servicetest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -25,14 +25,14 @@ const (
 func serve(t *testing.T, b *bus.Bus, handle call.Handler[*pb.Note, *pb.Note]) *call.Server {
 	t.Helper()
 	server, err := echo.Serve(b, handle)
-	Must(t, err)
+	servicetest.Must(t, err)
 	t.Cleanup(server.Close)
 	return server
 }
 
 func TestRepeatedCallJoinsTheRunningOne(t *testing.T) {
 	t.Parallel()
-	rig := WithManifest(t, manifest)
+	rig := servicetest.WithManifest(t, manifest)
 	caller := rig.Connect("caller").Bus
 	var runs atomic.Int32
 	release := make(chan struct{})
@@ -64,7 +64,7 @@ func TestRepeatedCallJoinsTheRunningOne(t *testing.T) {
 
 func TestFailures(t *testing.T) {
 	t.Parallel()
-	rig := WithManifest(t, manifest)
+	rig := servicetest.WithManifest(t, manifest)
 	caller, responder := rig.Connect("caller").Bus, rig.Connect("responder").Bus
 	if _, err := echo.Do(t.Context(), caller, "id", &pb.Note{}, nil); !errors.Is(err, call.ErrNobody) {
 		t.Errorf("with no responder: %v", err)
@@ -89,7 +89,7 @@ func TestFailures(t *testing.T) {
 
 func TestRepeatMovesToAnotherResponder(t *testing.T) {
 	t.Parallel()
-	rig := WithManifest(t, manifest)
+	rig := servicetest.WithManifest(t, manifest)
 	first := serve(t, rig.Connect("responder").Bus, func(ctx context.Context, req call.Request[*pb.Note]) (*pb.Note, error) {
 		req.Progress(&pb.Progress{})
 		<-ctx.Done()
@@ -109,7 +109,7 @@ func TestRepeatMovesToAnotherResponder(t *testing.T) {
 
 func TestCallWithoutItsRolesInboxIsDropped(t *testing.T) {
 	t.Parallel()
-	rig := WithManifest(t, manifest)
+	rig := servicetest.WithManifest(t, manifest)
 	var runs atomic.Int32
 	serve(t, rig.Connect("responder").Bus, func(context.Context, call.Request[*pb.Note]) (*pb.Note, error) {
 		runs.Add(1)
@@ -117,7 +117,7 @@ func TestCallWithoutItsRolesInboxIsDropped(t *testing.T) {
 	})
 	b := rig.Connect("telegram").Bus
 	for _, inbox := range []string{"", bus.InboxPrefix("telegram") + "x", "elsewhere"} {
-		Must(t, b.PublishMsg(&nats.Msg{Subject: b.Subject("call", string(echo), "repl"), Reply: inbox}))
+		servicetest.Must(t, b.PublishMsg(&nats.Msg{Subject: b.Subject("call", string(echo), "repl"), Reply: inbox}))
 	}
 	_, err := echo.Do(t.Context(), b, "honest", &pb.Note{}, nil)
 	if dropped := strings.Count(rig.Log(), "dropped a call"); err != nil || runs.Load() != 1 || dropped != 3 {

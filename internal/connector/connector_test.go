@@ -19,7 +19,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/lease"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/markdown"
-	. "github.com/openstation-dev/openstation/internal/pipelinetest"
+	"github.com/openstation-dev/openstation/internal/pipelinetest"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/servicetest"
 	"github.com/openstation-dev/openstation/internal/store"
@@ -48,12 +48,12 @@ func newWire(t *testing.T) *wire {
 	return &wire{t: t, incoming: make(chan connector.Message), before: func(string) error { return nil }}
 }
 
-func (w *wire) start(p *Pipeline) (stop func()) {
+func (w *wire) start(p *pipelinetest.Pipeline) (stop func()) {
 	_, stop = start(p, w)
 	return stop
 }
 
-func start(p *Pipeline, channel connector.Channel) (env *service.Env, stop func()) {
+func start(p *pipelinetest.Pipeline, channel connector.Channel) (env *service.Env, stop func()) {
 	return p.Start(manifest.ConnectorTelegram, func(ctx context.Context, env *service.Env) error {
 		core, err := connector.Open(ctx, env)
 		if err != nil {
@@ -139,10 +139,10 @@ func (w *wire) expect(want ...string) {
 
 func TestTheLaterMessageIsTheOneRefused(t *testing.T) {
 	t.Parallel()
-	p, w := New(t, workspace), newWire(t)
+	p, w := pipelinetest.New(t, workspace), newWire(t)
 	w.start(p)
-	first := DM("1", "hang")
-	for _, e := range []*pb.Envelope{first, first, DM("1", "second"), DM("1", "third")} {
+	first := pipelinetest.DM("1", "hang")
+	for _, e := range []*pb.Envelope{first, first, pipelinetest.DM("1", "second"), pipelinetest.DM("1", "third")} {
 		w.say(e)
 	}
 	w.expect("Still working", "Still working")
@@ -153,18 +153,18 @@ func TestTheLaterMessageIsTheOneRefused(t *testing.T) {
 
 func TestStopDoesNotWaitBehindADownload(t *testing.T) {
 	t.Parallel()
-	p, w := New(t, workspace), newWire(t)
+	p, w := pipelinetest.New(t, workspace), newWire(t)
 	w.start(p)
-	running := DM("1", "hang")
+	running := pipelinetest.DM("1", "hang")
 	w.say(running)
-	w.say(DM("1", "a large file"), &pb.Download{Ref: "endless"})
-	w.say(DM("1", "/stop"))
+	w.say(pipelinetest.DM("1", "a large file"), &pb.Download{Ref: "endless"})
+	w.say(pipelinetest.DM("1", "/stop"))
 	p.Post(manifest.ConnectorTelegram, running).Expect(pb.Status_STATUS_STOPPED, "I was stopped")
 }
 
 func TestPartsSurviveErrorsAndAChangeOfConnector(t *testing.T) {
 	t.Parallel()
-	p, w := New(t, workspace), newWire(t)
+	p, w := pipelinetest.New(t, workspace), newWire(t)
 	failures := map[string][]error{
 		"b": {connector.RetryAfter(errors.New("slow down"), time.Millisecond), errors.New("bad gateway")},
 		"c": {connector.Permanent(errors.New("never"))},
@@ -180,14 +180,14 @@ func TestPartsSurviveErrorsAndAChangeOfConnector(t *testing.T) {
 		return err
 	}
 	stopActive := w.start(p)
-	w.say(DM("1", "a\nb\nc\nd\ne\nf"))
+	w.say(pipelinetest.DM("1", "a\nb\nc\nd\ne\nf"))
 	servicetest.Receive(t, "the fifth part", stuck)
 	w.start(p)
 	w.expect("echo: a", "b", "Part of my reply could not be delivered.", "d")
 	stopActive()
 	w.expect("e", "f")
 
-	w.say(DM("1", strings.Repeat("line\n", 10)+"line"))
+	w.say(pipelinetest.DM("1", strings.Repeat("line\n", 10)+"line"))
 	w.expect("echo: line", "reply.md of 11 lines")
 	if started := p.Started(); len(started) != 2 {
 		t.Errorf("started %q", started)
@@ -196,30 +196,30 @@ func TestPartsSurviveErrorsAndAChangeOfConnector(t *testing.T) {
 
 func TestBadAttachmentsGetANoticeAndBlockNothing(t *testing.T) {
 	t.Parallel()
-	p, w := New(t, workspace), newWire(t)
+	p, w := pipelinetest.New(t, workspace), newWire(t)
 	w.start(p)
-	w.say(DM("9", "a stranger's"), &pb.Download{Name: "x"})
+	w.say(pipelinetest.DM("9", "a stranger's"), &pb.Download{Name: "x"})
 	w.expect("You have no access")
-	w.say(DM("1", "declared too large"), &pb.Download{Size: connector.MaxFileSize + 1})
+	w.say(pipelinetest.DM("1", "declared too large"), &pb.Download{Size: connector.MaxFileSize + 1})
 	w.expect(connector.FileTooLarge)
-	w.say(DM("1", "too many"), slices.Repeat([]*pb.Download{{}}, 11)...)
+	w.say(pipelinetest.DM("1", "too many"), slices.Repeat([]*pb.Download{{}}, 11)...)
 	w.expect(connector.TooManyAttachments)
 	if w.downloads != 0 {
 		t.Errorf("%d downloads were needless", w.downloads)
 	}
-	w.say(DM("1", "too large after all"), &pb.Download{})
+	w.say(pipelinetest.DM("1", "too large after all"), &pb.Download{})
 	w.expect(connector.FileTooLarge)
-	w.say(DM("1", "poison"), &pb.Download{Ref: "poison", Name: "bad"})
+	w.say(pipelinetest.DM("1", "poison"), &pb.Download{Ref: "poison", Name: "bad"})
 	w.expect("I could not download bad")
-	w.say(DM("1", "not UTF-8: \xff"))
+	w.say(pipelinetest.DM("1", "not UTF-8: \xff"))
 	w.expect("echo: not UTF-8: \uFFFD")
 }
 
 func TestCleanRestartsDoNotCountAgainstAMessage(t *testing.T) {
 	t.Parallel()
-	p, w := New(t, workspace), newWire(t)
+	p, w := pipelinetest.New(t, workspace), newWire(t)
 	stop := w.start(p)
-	w.say(DM("1", "a large file"), &pb.Download{Ref: "endless"})
+	w.say(pipelinetest.DM("1", "a large file"), &pb.Download{Ref: "endless"})
 	for attempt := range 13 {
 		servicetest.Eventually(t, "the download to start again", func() bool {
 			w.mu.Lock()
@@ -236,10 +236,10 @@ func TestCleanRestartsDoNotCountAgainstAMessage(t *testing.T) {
 
 func TestAMessageThatKillsEveryConnectorIsSetAside(t *testing.T) {
 	t.Parallel()
-	p, w := New(t, workspace), newWire(t)
+	p, w := pipelinetest.New(t, workspace), newWire(t)
 	stores, err := store.OpenChannel(t.Context(), p.Connect("test").Bus, manifest.ConnectorTelegram, nil)
 	servicetest.Must(t, err)
-	for i, receipt := range []*pb.Receipt{{Envelope: DM("1", "poison"), Resumed: 10}, {Envelope: DM("1", "wait:200")}} {
+	for i, receipt := range []*pb.Receipt{{Envelope: pipelinetest.DM("1", "poison"), Resumed: 10}, {Envelope: pipelinetest.DM("1", "wait:200")}} {
 		receipt.Received = timestamppb.New(time.Unix(int64(i), 0))
 		_, err := stores.Receipts.Put(t.Context(), ident.Turn(manifest.ConnectorTelegram, receipt.Envelope.Key), receipt, 0)
 		servicetest.Must(t, err)
@@ -252,20 +252,20 @@ func TestAMessageThatKillsEveryConnectorIsSetAside(t *testing.T) {
 // successor has looked for open receipts.
 func TestAPredecessorsLateWritesLoseNothing(t *testing.T) {
 	t.Parallel()
-	p, w := New(t, workspace), newWire(t)
+	p, w := pipelinetest.New(t, workspace), newWire(t)
 	stores, err := store.OpenChannel(t.Context(), p.Connect("test").Bus, manifest.ConnectorTelegram, nil)
 	servicetest.Must(t, err)
 	w.start(p)
-	w.say(DM("1", "listening"))
+	w.say(pipelinetest.DM("1", "listening"))
 	w.expect("echo: listening")
 
-	late := DM("1", "stored, but never confirmed")
+	late := pipelinetest.DM("1", "stored, but never confirmed")
 	servicetest.Must(t, stores.Receipts.Set(t.Context(), ident.Turn(manifest.ConnectorTelegram, late.Key), &pb.Receipt{Envelope: late}))
 	w.say(late)
 	w.say(late)
 	w.expect("echo: stored, but never confirmed")
 
-	touched := DM("2", "a\nb")
+	touched := pipelinetest.DM("2", "a\nb")
 	w.mu.Lock()
 	w.before = func(string) error {
 		_, err := stores.Receipts.Change(t.Context(), ident.Turn(manifest.ConnectorTelegram, touched.Key), func(r *pb.Receipt) *pb.Receipt { return r })
@@ -286,13 +286,13 @@ type stale struct {
 func (s stale) Listen(ctx context.Context, inbox *connector.Inbox) error {
 	close(s.listening)
 	<-ctx.Done()
-	s.accepted <- inbox.Accept(context.WithoutCancel(ctx), connector.Message{Envelope: DM("1", "too late")})
+	s.accepted <- inbox.Accept(context.WithoutCancel(ctx), connector.Message{Envelope: pipelinetest.DM("1", "too late")})
 	return nil
 }
 
 func TestAConnectorThatLostItsLeaseConfirmsNothing(t *testing.T) {
 	t.Parallel()
-	p, s := New(t, workspace), stale{newWire(t), make(chan struct{}), make(chan error, 1)}
+	p, s := pipelinetest.New(t, workspace), stale{newWire(t), make(chan struct{}), make(chan error, 1)}
 	env, _ := start(p, s)
 	servicetest.Receive(t, "the term to begin", s.listening)
 	servicetest.Must(t, p.Stores.Leases.Release(t.Context(), "connector.telegram", env.Instance))

@@ -18,14 +18,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/openstation-dev/openstation/internal/notice"
-	. "github.com/openstation-dev/openstation/internal/servicetest"
+	"github.com/openstation-dev/openstation/internal/servicetest"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
-func open(t *testing.T) (*store.Store, *Rig) {
+func open(t *testing.T) (*store.Store, *servicetest.Rig) {
 	t.Parallel()
-	rig := WithManifest(t, "name: stores\nagents: {a: {}}\n")
+	rig := servicetest.WithManifest(t, "name: stores\nagents: {a: {}}\n")
 	return rig.Store(), rig
 }
 
@@ -39,7 +39,7 @@ func history(t *testing.T, s *store.Store, session string) (text string, positio
 		text += string(entry.GetChunk().GetData())
 		return nil
 	})
-	Must(t, err)
+	servicetest.Must(t, err)
 	return text, position
 }
 
@@ -65,13 +65,13 @@ func TestOneClaimWinsAndTheFirstOutcomeIsFinal(t *testing.T) {
 		t.Errorf("a claimed turn was refused: %v, %v", outcome, err)
 	}
 	_, err := s.Turns.Finish(ctx, "turn", &pb.Outcome{Text: "first"})
-	Must(t, err)
+	servicetest.Must(t, err)
 	if outcome, _ := s.Interrupt(ctx, "turn"); outcome.GetText() != "first" {
 		t.Errorf("the outcome became %v", outcome)
 	}
 
 	_, err = s.Turns.Settle(ctx, "refused", notice.Busy())
-	Must(t, err)
+	servicetest.Must(t, err)
 	if record, won, _ := s.Turns.Claim(ctx, "refused", "executor", "session"); won || record.GetOutcome().GetStatus() != pb.Status_STATUS_BUSY {
 		t.Errorf("a refused turn was claimed: %v", record)
 	}
@@ -81,12 +81,12 @@ func TestPassedStagesDoNotRunAgain(t *testing.T) {
 	s, _ := open(t)
 	claim := func(session string) bool {
 		_, won, err := s.Turns.Claim(t.Context(), "turn", "executor", session)
-		Must(t, err)
+		servicetest.Must(t, err)
 		return won
 	}
 	first, duringStages := claim(""), claim("session")
 	_, err := s.Turns.Pass(t.Context(), "turn")
-	Must(t, err)
+	servicetest.Must(t, err)
 	if got := []bool{first, duringStages, claim(""), claim("session"), claim("session")}; !slices.Equal(got, []bool{true, false, false, true, false}) {
 		t.Errorf("the claims went %v", got)
 	}
@@ -96,9 +96,9 @@ func TestFenceShutsOutOnlyItsOwnTurn(t *testing.T) {
 	s, _ := open(t)
 	ctx := t.Context()
 	_, _, err := s.Turns.Claim(ctx, "frozen", "executor", "session")
-	Must(t, err)
+	servicetest.Must(t, err)
 	position, err := s.Transcripts.Append(ctx, "session", 0, chunk("frozen", "a"))
-	Must(t, err)
+	servicetest.Must(t, err)
 	if outcome, err := s.Interrupt(ctx, "frozen"); err != nil || !proto.Equal(outcome, notice.Interrupted()) {
 		t.Fatalf("got %v, %v", outcome, err)
 	}
@@ -107,7 +107,7 @@ func TestFenceShutsOutOnlyItsOwnTurn(t *testing.T) {
 	}
 	// The next turn had read the transcript before that fence landed.
 	_, err = s.Transcripts.Append(ctx, "session", position, chunk("next", "b"))
-	Must(t, err)
+	servicetest.Must(t, err)
 	if _, err := s.Transcripts.Append(ctx, "session", position, chunk("other", "c")); !errors.Is(err, store.ErrFenced) {
 		t.Errorf("an append behind another turn's: %v", err)
 	}
@@ -125,7 +125,7 @@ func TestLongTranscriptReadsBackInOrder(t *testing.T) {
 	for i := range 500 {
 		session, line := []string{"mine", "mine", "theirs"}[i%3], fmt.Sprintln(i)
 		position, err := s.Transcripts.Append(t.Context(), session, positions[session], chunk("turn", line))
-		Must(t, err)
+		servicetest.Must(t, err)
 		if positions[session] = position; session == "mine" {
 			want += line
 		}
@@ -140,31 +140,31 @@ func TestLeases(t *testing.T) {
 	ctx := t.Context()
 	occupy := func(turn string) bool {
 		free, err := s.Occupy(ctx, "chat", turn)
-		Must(t, err)
+		servicetest.Must(t, err)
 		return free
 	}
 	if first, again, second := occupy("first"), occupy("first"), occupy("second"); !first || !again || second {
 		t.Fatalf("first %t, first again %t, second %t", first, again, second)
 	}
-	Must(t, s.Leases.Release(ctx, "chat", "second"))
+	servicetest.Must(t, s.Leases.Release(ctx, "chat", "second"))
 	if err := s.Leases.Renew(ctx, "chat", "second"); !errors.Is(err, store.ErrNotHeld) || occupy("second") {
 		t.Errorf("a turn freed or renewed another's lease: %v", err)
 	}
 	_, err := s.Turns.Finish(ctx, "first", &pb.Outcome{})
-	Must(t, err)
+	servicetest.Must(t, err)
 	if !occupy("second") {
 		t.Error("a finished turn's lease stood in the way")
 	}
-	Eventually(t, "a lease that nobody renews to expire", func() bool { return occupy("third") })
+	servicetest.Eventually(t, "a lease that nobody renews to expire", func() bool { return occupy("third") })
 }
 
 // A connector may write its own lease, and no other.
 func TestAWriteToOneLeaseCannotClearTheOthers(t *testing.T) {
 	s, rig := open(t)
 	_, err := s.Leases.Acquire(t.Context(), "chat", "turn")
-	Must(t, err)
+	servicetest.Must(t, err)
 	js, err := jetstream.New(rig.Connect("telegram").Bus.Conn)
-	Must(t, err)
+	servicetest.Must(t, err)
 	_, refusal := js.PublishMsg(t.Context(), &nats.Msg{Subject: "$KV.stores--leases.connector.telegram", Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupAll}}})
 	if holder, err := s.Leases.Holder(t.Context(), "chat"); refusal == nil || holder != "turn" {
 		t.Errorf("the roll-up got %v, and the holder is %q, %v", refusal, holder, err)
@@ -176,20 +176,20 @@ func TestOnlyLongEndedSessionsExpire(t *testing.T) {
 	ctx := t.Context()
 	write := func() string {
 		session, err := s.Sessions.Current(ctx, "chat", "agent")
-		Must(t, err)
+		servicetest.Must(t, err)
 		_, err = s.Transcripts.Append(ctx, session, 0, chunk("turn", "x"))
-		Must(t, err)
+		servicetest.Must(t, err)
 		return session
 	}
 	old := write()
-	Must(t, s.Sessions.Reset(ctx, "chat", "agent", "new"))
+	servicetest.Must(t, s.Sessions.Reset(ctx, "chat", "agent", "new"))
 	live := write()
-	Must(t, s.Sessions.Reset(ctx, "chat", "agent", "new")) // a replay
+	servicetest.Must(t, s.Sessions.Reset(ctx, "chat", "agent", "new")) // a replay
 	for _, c := range []struct {
 		days int
 		old  string
 	}{{29, "x"}, {31, ""}, {3650, ""}} {
-		Must(t, s.ExpireSessions(ctx, time.Now().AddDate(0, 0, c.days)))
+		servicetest.Must(t, s.ExpireSessions(ctx, time.Now().AddDate(0, 0, c.days)))
 		oldText, _ := history(t, s, old)
 		if liveText, _ := history(t, s, live); oldText != c.old || liveText != "x" {
 			t.Errorf("after %d days the old session holds %q, and the live one %q", c.days, oldText, liveText)
@@ -201,9 +201,9 @@ func TestUsageCountsEachTurnOnce(t *testing.T) {
 	s, _ := open(t)
 	day := time.Date(2027, 3, 31, 23, 0, 0, 0, time.UTC)
 	add := func(turn string, at time.Time) store.Spend {
-		Must(t, s.Usage.Add(t.Context(), turn, &pb.Usage{Time: timestamppb.New(at), Agent: "a", Person: "ada", CostUsd: 0.5}))
+		servicetest.Must(t, s.Usage.Add(t.Context(), turn, &pb.Usage{Time: timestamppb.New(at), Agent: "a", Person: "ada", CostUsd: 0.5}))
 		month, err := s.Usage.Month(t.Context(), day)
-		Must(t, err)
+		servicetest.Must(t, err)
 		return month[store.Account{Day: "2027-03-31", Agent: "a", Person: "ada"}]
 	}
 	add("one", day)
@@ -217,10 +217,10 @@ func TestUsageCountsEachTurnOnce(t *testing.T) {
 func TestFormats(t *testing.T) {
 	s, rig := open(t)
 	js, err := jetstream.New(rig.Connect("test").Bus.Conn)
-	Must(t, err)
+	servicetest.Must(t, err)
 	plant := func(turn, stored string) {
 		_, err := js.Publish(t.Context(), "$KV.stores--turns."+turn, []byte(stored))
-		Must(t, err)
+		servicetest.Must(t, err)
 	}
 	// A finished turn in format 1, which every later release must read.
 	plant("old", "\x08\x01\x12\x08\x1a\x06\x08\x01\x12\x02hi")
@@ -236,15 +236,15 @@ func TestFormats(t *testing.T) {
 func TestFiles(t *testing.T) {
 	s, _ := open(t)
 	files, err := s.Files(t.Context(), "slack")
-	Must(t, err)
+	servicetest.Must(t, err)
 	content := bytes.Repeat([]byte("0123456789"), 300_000)
 	file, err := files.Put(t.Context(), "../../a\nb.txt", "text/plain", bytes.NewReader(content))
-	Must(t, err)
+	servicetest.Must(t, err)
 	if got, err := files.Read(t.Context(), file); err != nil || !bytes.Equal(got, content) || file.Name != "a_b.txt" {
 		t.Errorf("read %d bytes of %q: %v", len(got), file.Name, err)
 	}
 	others, err := s.Files(t.Context(), "email")
-	Must(t, err)
+	servicetest.Must(t, err)
 	if _, err := others.Read(t.Context(), file); !errors.Is(err, store.ErrNoFile) {
 		t.Errorf("another connector's file: %v", err)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	"github.com/openstation-dev/openstation/internal/notice"
-	. "github.com/openstation-dev/openstation/internal/pipelinetest"
+	"github.com/openstation-dev/openstation/internal/pipelinetest"
 	"github.com/openstation-dev/openstation/internal/servicetest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -35,31 +35,31 @@ bridge:
 )
 
 func inGroup(group, sender, text string) *pb.Envelope {
-	e := DM(sender, text)
+	e := pipelinetest.DM(sender, text)
 	e.Conversation, e.Chats, e.Direct = group, []string{group}, false
 	return e
 }
 
 func TestWhoGetsIn(t *testing.T) {
 	t.Parallel()
-	p := New(t, team)
-	for agent, e := range map[string]*pb.Envelope{"notes": DM("1", "hi"), "lookup": inGroup("-7", "9", "hi")} {
+	p := pipelinetest.New(t, team)
+	for agent, e := range map[string]*pb.Envelope{"notes": pipelinetest.DM("1", "hi"), "lookup": inGroup("-7", "9", "hi")} {
 		if outcome := p.Send(chat, e).Expect(answered, "echo: hi"); outcome.Agent != agent {
 			t.Errorf("%s answered in place of %s", outcome.Agent, agent)
 		}
 	}
-	p.Send(chat, DM("2", "listed, with no route")).Expect(forbidden, "no access")
-	p.Send(chat, DM("9", "ping")).Expect(forbidden, "give the operator your telegram id: 9")
-	p.Send(chat, DM("9", "told already")).Expect(forbidden, "")
+	p.Send(chat, pipelinetest.DM("2", "listed, with no route")).Expect(forbidden, "no access")
+	p.Send(chat, pipelinetest.DM("9", "ping")).Expect(forbidden, "give the operator your telegram id: 9")
+	p.Send(chat, pipelinetest.DM("9", "told already")).Expect(forbidden, "")
 	p.Send(chat, inGroup("-8", "8", "in a group")).Expect(forbidden, "")
 	for _, sender := range []string{"bob@example.com", "eve@example.com"} {
-		mail := DM(sender, "by mail")
+		mail := pipelinetest.DM(sender, "by mail")
 		mail.Discreet = true
 		p.Send(manifest.ConnectorEmail, mail).Expect(forbidden, "")
 	}
 
 	// Nothing in the envelope makes a connector the operator or the scheduler.
-	posing := DM(manifest.Operator, "as the operator")
+	posing := pipelinetest.DM(manifest.Operator, "as the operator")
 	posing.Connector, posing.Agent = manifest.ConnectorREPL, "notes"
 	p.Send(chat, posing).Expect(forbidden, "no access")
 	if started := p.Started(); len(started) != 2 {
@@ -67,19 +67,19 @@ func TestWhoGetsIn(t *testing.T) {
 	}
 
 	p.Rewrite(strings.Replace(team, "people: ada,", "people: [ada, bob],", 1))
-	p.Send(chat, DM("2", "let in by an edit")).Expect(answered, "echo: let in by an edit")
+	p.Send(chat, pipelinetest.DM("2", "let in by an edit")).Expect(answered, "echo: let in by an edit")
 }
 
 func TestLimits(t *testing.T) {
 	t.Parallel()
-	p := New(t, team+"limits: {messages_per_minute: 3}\n")
-	p.Send(chat, DM("1", strings.Repeat("x", 2<<20))).Expect(pb.Status_STATUS_REJECTED, "256 KiB")
-	p.Send(chat, DM("1", " \n")).Expect(pb.Status_STATUS_REJECTED, "nothing in it")
-	if outcome := p.Send(chat, DM("1", "ping")).Expect(answered, "pong"); len(outcome.Buttons) != 1 {
+	p := pipelinetest.New(t, team+"limits: {messages_per_minute: 3}\n")
+	p.Send(chat, pipelinetest.DM("1", strings.Repeat("x", 2<<20))).Expect(pb.Status_STATUS_REJECTED, "256 KiB")
+	p.Send(chat, pipelinetest.DM("1", " \n")).Expect(pb.Status_STATUS_REJECTED, "nothing in it")
+	if outcome := p.Send(chat, pipelinetest.DM("1", "ping")).Expect(answered, "pong"); len(outcome.Buttons) != 1 {
 		t.Errorf("the stage's reply is %v", outcome)
 	}
-	p.Send(chat, DM("1", "fourth")).Expect(pb.Status_STATUS_RATE_LIMITED, "limit of 3 messages a minute")
-	p.Send(chat, DM("1", "fifth")).Expect(pb.Status_STATUS_RATE_LIMITED, "")
+	p.Send(chat, pipelinetest.DM("1", "fourth")).Expect(pb.Status_STATUS_RATE_LIMITED, "limit of 3 messages a minute")
+	p.Send(chat, pipelinetest.DM("1", "fifth")).Expect(pb.Status_STATUS_RATE_LIMITED, "")
 	p.Send(chat, inGroup("-7", "2", "ping")).Expect(answered, "pong")
 	if started := p.Started(); len(started) > 0 {
 		t.Errorf("started %q", started)
@@ -88,23 +88,23 @@ func TestLimits(t *testing.T) {
 
 func TestOnlyControlThatWorksPassesTheRateLimit(t *testing.T) {
 	t.Parallel()
-	p := New(t, team+"limits: {messages_per_minute: 2}\n")
-	running := p.Send(chat, DM("1", "hang"))
-	p.Send(chat, DM("1", "os:deny:0000000000")).Expect(pb.Status_STATUS_REJECTED, "no longer open")
-	p.Send(chat, DM("1", "os:deny:0000000000")).Expect(pb.Status_STATUS_RATE_LIMITED, "limit of 2")
-	p.Send(chat, DM("1", "/stop")).Expect(answered, "Stopped.")
+	p := pipelinetest.New(t, team+"limits: {messages_per_minute: 2}\n")
+	running := p.Send(chat, pipelinetest.DM("1", "hang"))
+	p.Send(chat, pipelinetest.DM("1", "os:deny:0000000000")).Expect(pb.Status_STATUS_REJECTED, "no longer open")
+	p.Send(chat, pipelinetest.DM("1", "os:deny:0000000000")).Expect(pb.Status_STATUS_RATE_LIMITED, "limit of 2")
+	p.Send(chat, pipelinetest.DM("1", "/stop")).Expect(answered, "Stopped.")
 	running.Expect(pb.Status_STATUS_STOPPED, "I was stopped")
-	p.Send(chat, DM("1", "/stop")).Expect(pb.Status_STATUS_RATE_LIMITED, "")
+	p.Send(chat, pipelinetest.DM("1", "/stop")).Expect(pb.Status_STATUS_RATE_LIMITED, "")
 }
 
 func TestOnlyTheOperatorCancelsByKey(t *testing.T) {
 	t.Parallel()
-	p := New(t, team)
+	p := pipelinetest.New(t, team)
 	for from, want := range map[string]struct {
 		status pb.Status
 		text   string
 	}{manifest.ConnectorREPL: {pb.Status_STATUS_STOPPED, "I was stopped"}, chat: {answered, "echo: late"}} {
-		late, cancel := DM("1", "late"), DM("1", "/help")
+		late, cancel := pipelinetest.DM("1", "late"), pipelinetest.DM("1", "/help")
 		cancel.Cancels = late.Key
 		p.Send(from, cancel)
 		p.Send(from, late).Expect(want.status, want.text)
@@ -113,13 +113,13 @@ func TestOnlyTheOperatorCancelsByKey(t *testing.T) {
 
 func TestCommands(t *testing.T) {
 	t.Parallel()
-	p := New(t, team)
+	p := pipelinetest.New(t, team)
 	session := func() string {
 		id, err := p.Stores.Sessions.Current(t.Context(), ident.Conversation(chat, "-7"), "notes")
 		servicetest.Must(t, err)
 		return id
 	}
-	say := func(sender, text string) *Call { return p.Send(chat, inGroup("-7", sender, text)) }
+	say := func(sender, text string) *pipelinetest.Call { return p.Send(chat, inGroup("-7", sender, text)) }
 	say("1", "/stop").Expect(answered, "Nothing is running.")
 	say("1", "/start").Expect(answered, "- /usage — ")
 	say("9", "/whoami").Expect(answered, "Person: not listed")

@@ -12,7 +12,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/ident"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/notice"
-	. "github.com/openstation-dev/openstation/internal/pipelinetest"
+	"github.com/openstation-dev/openstation/internal/pipelinetest"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/servicetest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -38,12 +38,12 @@ func job(text string) *pb.Envelope {
 	return &pb.Envelope{Key: text, Conversation: text, Text: text, Job: &pb.Job{Name: &pb.Job_Schedule{Schedule: "job"}}}
 }
 
-func stop(p *Pipeline, sender string, stopped *Call) {
-	p.Send(chat, DM(sender, "/stop")).Expect(answered, "Stopped.")
+func stop(p *pipelinetest.Pipeline, sender string, stopped *pipelinetest.Call) {
+	p.Send(chat, pipelinetest.DM(sender, "/stop")).Expect(answered, "Stopped.")
 	stopped.Expect(pb.Status_STATUS_STOPPED, "I was stopped")
 }
 
-func expectPool(t *testing.T, p *Pipeline, wantRunning, wantWaiting int) {
+func expectPool(t *testing.T, p *pipelinetest.Pipeline, wantRunning, wantWaiting int) {
 	t.Helper()
 	if running, waiting := p.Pool(); running != wantRunning || waiting != wantWaiting {
 		t.Fatalf("%d run and %d wait, want %d and %d", running, waiting, wantRunning, wantWaiting)
@@ -52,11 +52,11 @@ func expectPool(t *testing.T, p *Pipeline, wantRunning, wantWaiting int) {
 
 func TestFortyCallersOnTwoTurnrunners(t *testing.T) {
 	t.Parallel()
-	p := New(t, open)
+	p := pipelinetest.New(t, open)
 	p.Start(service.Turnrunner, turnrunner.Run)
-	var calls []*Call
+	var calls []*pipelinetest.Call
 	for i := range 40 {
-		calls = append(calls, p.Send(chat, DM(strconv.Itoa(i), fmt.Sprint("hang ", i))))
+		calls = append(calls, p.Send(chat, pipelinetest.DM(strconv.Itoa(i), fmt.Sprint("hang ", i))))
 	}
 	expectPool(t, p, 3, 32)
 	for _, refused := range calls[35:] {
@@ -77,15 +77,15 @@ func TestFortyCallersOnTwoTurnrunners(t *testing.T) {
 
 func TestFortyCallersAtOnce(t *testing.T) {
 	t.Parallel()
-	p := New(t, open)
+	p := pipelinetest.New(t, open)
 	p.Start(service.Turnrunner, turnrunner.Run)
-	var calls []*Call
+	var calls []*pipelinetest.Call
 	for i := range 40 {
-		calls = append(calls, p.Post(chat, DM(strconv.Itoa(i), "hang")))
+		calls = append(calls, p.Post(chat, pipelinetest.DM(strconv.Itoa(i), "hang")))
 	}
-	var ended []*Call
+	var ended []*pipelinetest.Call
 	servicetest.Eventually(t, "five refusals", func() bool {
-		ended = slices.DeleteFunc(slices.Clone(calls), func(c *Call) bool { return !c.Ended() })
+		ended = slices.DeleteFunc(slices.Clone(calls), func(c *pipelinetest.Call) bool { return !c.Ended() })
 		return len(ended) >= 5
 	})
 	expectPool(t, p, 3, 32)
@@ -99,13 +99,13 @@ func TestFortyCallersAtOnce(t *testing.T) {
 
 func TestBackgroundTurnsLeaveAPermitAndAreNeverRefused(t *testing.T) {
 	t.Parallel()
-	p := New(t, open+"limits: {waiting: 2}\n")
-	var jobs []*Call
+	p := pipelinetest.New(t, open+"limits: {waiting: 2}\n")
+	var jobs []*pipelinetest.Call
 	for i := range 4 {
 		jobs = append(jobs, p.Send(manifest.ConnectorScheduler, job(fmt.Sprint("hang ", i))))
 	}
 	extra := p.Post(manifest.ConnectorScheduler, job("one too many"))
-	p.Send(chat, DM("ada", "hello")).Expect(answered, "echo: hello")
+	p.Send(chat, pipelinetest.DM("ada", "hello")).Expect(answered, "echo: hello")
 	expectPool(t, p, 2, 2)
 
 	p.AwaitStarted(3)
@@ -121,13 +121,13 @@ func TestBackgroundTurnsLeaveAPermitAndAreNeverRefused(t *testing.T) {
 
 func TestSecondMessageIsRefusedForGood(t *testing.T) {
 	t.Parallel()
-	p := New(t, open)
-	first, second := p.Send(chat, DM("ada", "hang")), DM("ada", "second")
+	p := pipelinetest.New(t, open)
+	first, second := p.Send(chat, pipelinetest.DM("ada", "hang")), pipelinetest.DM("ada", "second")
 	p.AwaitStarted(1)
 	p.Send(chat, second).Expect(pb.Status_STATUS_BUSY, busy)
 	stop(p, "ada", first)
 	p.Send(chat, second).Expect(pb.Status_STATUS_BUSY, busy) // redelivered
-	third := DM("ada", "third")
+	third := pipelinetest.DM("ada", "third")
 	for range 2 {
 		p.Send(chat, third).Expect(answered, "echo: third")
 	}
@@ -140,12 +140,12 @@ func TestSecondMessageIsRefusedForGood(t *testing.T) {
 
 func TestTurnsOutliveTheirTurnrunner(t *testing.T) {
 	t.Parallel()
-	p := Empty(t, open+"limits: {concurrency: 1}\n")
+	p := pipelinetest.Empty(t, open+"limits: {concurrency: 1}\n")
 	p.StartExecutor()
 	p.Start(service.Bridge, bridge.Run)
 	_, stopRunner := p.Start(service.Turnrunner, turnrunner.Run)
-	running := p.Send(chat, DM("ada", "hang"))
-	waiting := []*Call{p.Send(chat, DM("bob", "one")), p.Send(chat, DM("cy", "two"))}
+	running := p.Send(chat, pipelinetest.DM("ada", "hang"))
+	waiting := []*pipelinetest.Call{p.Send(chat, pipelinetest.DM("bob", "one")), p.Send(chat, pipelinetest.DM("cy", "two"))}
 	p.AwaitStarted(1)
 	stopRunner()
 	p.Start(service.Turnrunner, turnrunner.Run)
@@ -167,10 +167,10 @@ func TestATurnThatWaitedIsCheckedAgain(t *testing.T) {
 
 func testCheckedAgain(t *testing.T, bottleneck string) {
 	base := bottleneck + "\nname: runner\nagents: {a: {allow: [Skill]}}\npeople:\n  ada: {telegram: 1}\n  dee: {telegram: 4}\n"
-	p := New(t, base+"  bob: {telegram: 2}\n  cy: {telegram: 3}\n")
-	running := p.Send(chat, DM("1", "hang"))
+	p := pipelinetest.New(t, base+"  bob: {telegram: 2}\n  cy: {telegram: 3}\n")
+	running := p.Send(chat, pipelinetest.DM("1", "hang"))
 	p.AwaitStarted(1)
-	removed, broke, stopped := p.Send(chat, DM("2", "removed")), p.Send(chat, DM("3", "broke")), p.Send(chat, DM("4", "stopped"))
+	removed, broke, stopped := p.Send(chat, pipelinetest.DM("2", "removed")), p.Send(chat, pipelinetest.DM("3", "broke")), p.Send(chat, pipelinetest.DM("4", "stopped"))
 	p.Rewrite(base + "  cy: {telegram: 3, budget: {daily_usd: 1}}\n")
 	servicetest.Must(t, p.Stores.Usage.Add(t.Context(), "elsewhere", &pb.Usage{Time: timestamppb.Now(), Person: "cy", CostUsd: 1}))
 	stop(p, "4", stopped)
@@ -184,17 +184,17 @@ func testCheckedAgain(t *testing.T, bottleneck string) {
 
 func TestNoExecutor(t *testing.T) {
 	t.Parallel()
-	p := Empty(t, open)
+	p := pipelinetest.Empty(t, open)
 	p.Start(service.Bridge, bridge.Run)
 	p.Start(service.Turnrunner, turnrunner.Run)
-	orphan := DM("bob", "claimed by one that is gone")
+	orphan := pipelinetest.DM("bob", "claimed by one that is gone")
 	_, _, err := p.Stores.Turns.Claim(t.Context(), ident.Turn(chat, orphan.Key), "gone", "session")
 	servicetest.Must(t, err)
 	lost := p.Post(chat, orphan)
-	p.Send(chat, DM("ada", "anyone?")).Expect(pb.Status_STATUS_FAILED, "I have nothing to run your message on")
+	p.Send(chat, pipelinetest.DM("ada", "anyone?")).Expect(pb.Status_STATUS_FAILED, "I have nothing to run your message on")
 	lost.Expect(pb.Status_STATUS_INTERRUPTED, notice.Interrupted().Text)
 
-	late := p.Send(chat, DM("ada", "and now?"))
+	late := p.Send(chat, pipelinetest.DM("ada", "and now?"))
 	p.StartExecutor()
 	late.Expect(answered, "echo: and now?")
 	if started := p.Started(); len(started) != 1 {

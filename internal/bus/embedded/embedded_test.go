@@ -11,7 +11,7 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/bus/embedded"
-	. "github.com/openstation-dev/openstation/internal/servicetest"
+	"github.com/openstation-dev/openstation/internal/servicetest"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -20,13 +20,13 @@ func TestASecondProcessJoinsAndThenTakesOver(t *testing.T) {
 	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
 	open := func() (*embedded.Server, *bus.Bus, *store.Store) {
 		server, err := embedded.Open(dir, log)
-		Must(t, err)
-		t.Cleanup(func() { Must(t, server.Close()) })
+		servicetest.Must(t, err)
+		t.Cleanup(func() { servicetest.Must(t, server.Close()) })
 		b, err := bus.Connect(t.Context(), server.Bus(), "shared", "test", log, noop.Tracer{})
-		Must(t, err)
+		servicetest.Must(t, err)
 		t.Cleanup(b.Close)
 		s, err := store.Open(t.Context(), b)
-		Must(t, err)
+		servicetest.Must(t, err)
 		return server, b, s
 	}
 	host, hostBus, hostStore := open()
@@ -39,10 +39,10 @@ func TestASecondProcessJoinsAndThenTakesOver(t *testing.T) {
 		t.Errorf("connecting to %s with no credential: %v", address, err)
 	}
 	_, err := hostStore.Turns.Settle(t.Context(), "turn", &pb.Outcome{Text: "kept"})
-	Must(t, err)
+	servicetest.Must(t, err)
 
 	hostBus.Close()
-	Must(t, host.Close())
+	servicetest.Must(t, host.Close())
 	if record, err := guestStore.Turns.Get(t.Context(), "turn"); err != nil || record.GetOutcome().GetText() != "kept" {
 		t.Errorf("after the host left: %v, %v", record, err)
 	}
