@@ -84,9 +84,10 @@ func (t *turn) queue(ctx context.Context) (*pb.Outcome, error) {
 	case err != nil:
 		return nil, err
 	}
+	id, conversation := t.Id, t.Conversation // checkAgain replaces t.Turn while the renewals run.
 	hold := lease.Keep(ctx,
-		func(ctx context.Context) error { return t.store.Leases.Renew(ctx, t.Conversation, t.Id) },
-		func(ctx context.Context) error { return t.pool.Renew(ctx, t.Id) })
+		func(ctx context.Context) error { return t.store.Leases.Renew(ctx, conversation, id) },
+		func(ctx context.Context) error { return t.pool.Renew(ctx, id) })
 	defer hold.Stop()
 	waiting, giveUp := context.WithCancelCause(t.waiting)
 	defer giveUp(nil)
