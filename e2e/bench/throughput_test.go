@@ -1,0 +1,60 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/openstation-dev/openstation/e2e/stack"
+)
+
+func BenchmarkConversations(b *testing.B) {
+	few, many := fewAndMany(b, "max_warm: 500", 3, 2000)
+	results.heading(fmt.Sprintf("Stand-in, cap %d, max_warm 500 (turns/s)", raisedCap))
+	results.baseline("50 conversations", few)
+	results.compare("500 conversations", many, few, atLeast(0.8))
+	results.figure("500 conversations", many, atLeast(200))
+
+	few, many = fewAndMany(b, "", 3, 600)
+	results.heading(fmt.Sprintf("Stand-in, cap %d, default max_warm (turns/s)", raisedCap))
+	results.baseline("50 conversations", few)
+	results.compare("500 conversations", many, few, atLeast(0.8))
+}
+
+// fewAndMany measures the rates of two stations, with 50 and 500 conversations
+// that all write at once.
+func fewAndMany(b *testing.B, executor string, rounds, turns int) (few, many samples) {
+	b.Helper()
+	var measures []func() float64
+	for _, conversations := range []int{50, 500} {
+		s := serveStandIn(b, executor)
+		defer s.process.Stop()
+		chats := s.newChats(conversations)
+		rate(chats, conversations, "hello")
+		measures = append(measures, func() float64 { return rate(chats, turns, "hello") })
+	}
+	taken := interleave(rounds, measures...)
+	return taken[0], taken[1]
+}
+
+func BenchmarkExecutors(b *testing.B) {
+	const slots, rounds, turnsPerSlot = 8, 3, 6
+	var measures []func() float64
+	for _, executors := range []int{1, 4} {
+		concurrency := slots * executors
+		s := newStation(b, concurrency, fmt.Sprintf("slots: %d, max_warm: %d", slots, 2*slots))
+		s.UseStandIn()
+		services := []stack.Kind{stack.Telegram, stack.Bridge, stack.Turnrunner}
+		for range executors {
+			services = append(services, stack.Executor)
+		}
+		stack.New(b, s.Workspace, 1, services...)
+		chats := s.newChats(2 * concurrency) // so that a turn always waits for each slot
+		rate(chats, len(chats), "hello")
+		measures = append(measures, func() float64 { return rate(chats, turnsPerSlot*concurrency, "wait:500") })
+	}
+	taken := interleave(rounds, measures...)
+
+	results.heading(fmt.Sprintf("Turns of 500 ms, %d slots an executor (turns/s)", slots))
+	results.baseline("1 executor", taken[0])
+	results.compare("4 executors", taken[1], taken[0], atLeast(3.6))
+}
