@@ -39,7 +39,7 @@ func Open(ctx context.Context, env *service.Env) (*Core, error) {
 		return nil, err
 	}
 	env.Health.Probe(stores.Leases.Ping)
-	return &Core{Channel: stores, env: env, previews: rate.NewLimiter(rate.Every(previewGap), 1)}, nil
+	return &Core{Channel: stores, env: env, previews: newPreviewLimiter()}, nil
 }
 
 // TurnID returns the id of the turn for the message with that key.

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/ident"
 	"github.com/openstation-dev/openstation/internal/markdown"
@@ -28,6 +30,8 @@ const (
 	previewBytes   = 1500
 	previewTimeout = 10 * time.Second
 )
+
+func newPreviewLimiter() *rate.Limiter { return rate.NewLimiter(rate.Every(previewGap), 1) }
 
 // A watcher shows a conversation what its turn is doing. Only approval requests
 // matter to the turn; the rest is shown if the channel allows.

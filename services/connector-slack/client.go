@@ -1,15 +1,14 @@
 package slack
 
 import (
-	"bytes"
-	"encoding/json"
-	"io"
 	"net/http"
 	"path"
 	"strings"
 	"time"
 
 	slackapi "github.com/slack-go/slack"
+
+	"github.com/openstation-dev/openstation/internal/connector"
 )
 
 // answerTimeout bounds calls that the library makes without a deadline.
@@ -23,9 +22,7 @@ func clientAt(base, botToken, appToken string) *slackapi.Client {
 		slackapi.OptionHTTPClient(echoless{&http.Client{Transport: transport}}))
 }
 
-// echoless is the library's HTTP client. Slack answers a post with the blocks
-// that it made of the Markdown. If the library could not decode one, a message
-// that is out would be sent again and again, so it sees only where that went.
+// echoless is the library's HTTP client, which sees only where a message went.
 type echoless struct{ http *http.Client }
 
 func (e echoless) Do(request *http.Request) (*http.Response, error) {
@@ -33,20 +30,10 @@ func (e echoless) Do(request *http.Request) (*http.Response, error) {
 	if err != nil || request.Method != http.MethodPost || !strings.HasPrefix(path.Base(request.URL.Path), "chat.") {
 		return response, err
 	}
-	original := response.Body
-	defer original.Close()
-	body, err := io.ReadAll(original)
-	if err != nil {
-		return nil, err
-	}
-	var answer struct {
+	type answer struct {
 		OK      bool   `json:"ok"`
 		Channel string `json:"channel"`
 		TS      string `json:"ts"`
 	}
-	if json.Unmarshal(body, &answer) == nil && answer.OK {
-		body, _ = json.Marshal(answer) // It holds nothing that could fail.
-	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	return response, nil
+	return connector.TrimEcho(response, func(a answer) bool { return a.OK })
 }

@@ -1,7 +1,6 @@
 package telegram
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/go-telegram/bot"
 
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/telemetry"
 )
@@ -181,9 +181,7 @@ func (c client) Do(request *http.Request) (*http.Response, error) {
 	return nil, r
 }
 
-// echoless is the library's client. Telegram answers a send with the whole
-// message and the one that it replies to. If the library could not decode those,
-// a message that is out would be sent again and again, so it sees only the id.
+// echoless is the library's HTTP client, which sees only where a message went.
 type echoless struct{ client }
 
 func (e echoless) Do(request *http.Request) (*http.Response, error) {
@@ -191,23 +189,13 @@ func (e echoless) Do(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	original := response.Body
-	defer original.Close()
-	body, err := io.ReadAll(original)
-	if err != nil {
-		return nil, err
-	}
-	var answer struct {
+	type answer struct {
 		OK   bool `json:"ok"`
 		Sent struct {
 			ID int `json:"message_id"`
 		} `json:"result"`
 	}
-	if json.Unmarshal(body, &answer) == nil && answer.Sent.ID != 0 {
-		body, _ = json.Marshal(answer) // It holds nothing that could fail.
-	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	return response, nil
+	return connector.TrimEcho(response, func(a answer) bool { return a.Sent.ID != 0 })
 }
 
 func withoutURL(err error) error {
