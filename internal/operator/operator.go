@@ -33,12 +33,12 @@ type Client struct {
 	core *connector.Core
 	bus  *bus.Bus
 	// prepare makes sure that a pipeline is there, and names the executors to use.
-	prepare func(context.Context) (toolset string, err error)
+	prepare func(context.Context) (tag string, err error)
 }
 
 // Open connects a client. Env must be that of the repl connector. Prepare is
 // called now, before each message, and when the pipeline goes away under one.
-func Open(ctx context.Context, env *service.Env, prepare func(context.Context) (toolset string, err error)) (*Client, error) {
+func Open(ctx context.Context, env *service.Env, prepare func(context.Context) (tag string, err error)) (*Client, error) {
 	if _, err := prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -73,13 +73,13 @@ func (c *Client) Ask(ctx context.Context, m Message, progress func(*pb.Progress)
 	})()
 
 	for {
-		toolset, err := c.prepare(waiting)
+		tag, err := c.prepare(waiting)
 		if err != nil {
 			return nil, err
 		}
 		outcome, err := c.attempt(waiting, &pb.Envelope{
 			Key: key, Conversation: conversation, Direct: true, Sender: &pb.Sender{Id: manifest.Operator},
-			Text: m.Text, Agent: m.Agent, Toolset: toolset, Attended: m.Attended, OneOff: m.Conversation == "",
+			Text: m.Text, Agent: m.Agent, ExecutorTag: tag, Attended: m.Attended, OneOff: m.Conversation == "",
 		}, progress)
 		if !errors.Is(err, errDeserted) {
 			return outcome, err

@@ -24,20 +24,20 @@ func (s *Station) Operator(ctx context.Context, ownExecutor bool) (*operator.Cli
 		return nil, err
 	}
 	var mu sync.Mutex
-	var toolset string // set once the station has an executor
+	var tag string // set once the station has an executor
 	var hasMiddle bool
 	return operator.Open(ctx, env, func(ctx context.Context) (string, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		if hasMiddle {
-			return toolset, nil
+			return tag, nil
 		}
 		alone := !served(ctx, env.Bus)
-		if toolset == "" && (alone || ownExecutor) {
+		if tag == "" && (alone || ownExecutor) {
 			if err := s.startExecutor(ctx, env.Instance); err != nil {
 				return "", err
 			}
-			toolset = env.Instance
+			tag = env.Instance
 		}
 		if alone {
 			if err := s.startMiddle(ctx); err != nil {
@@ -45,14 +45,14 @@ func (s *Station) Operator(ctx context.Context, ownExecutor bool) (*operator.Cli
 			}
 			hasMiddle = true
 		}
-		return toolset, nil
+		return tag, nil
 	})
 }
 
 // served reports whether an executor that takes anyone's turns is up.
 func served(ctx context.Context, b *bus.Bus) bool {
 	for presence := range call.Presence.Poll(ctx, b, &pb.Ack{}, time.Second) {
-		if c := presence.Capacity; c != nil && c.Toolset == "" && !c.Draining {
+		if c := presence.Capacity; c != nil && c.Tag == "" && !c.Draining {
 			return true
 		}
 	}

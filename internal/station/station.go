@@ -27,7 +27,7 @@ type Options struct {
 	Offline bool
 	// Model, if set, is Offline with a scripted model that the caller keeps.
 	Model *scripted.Server
-	// Executor is passed on. The station fills in its CacheDir and Toolset.
+	// Executor is passed on. The station fills in its CacheDir and Tag.
 	Executor executor.Options
 }
 
@@ -99,12 +99,12 @@ func (s *Station) StartPipeline(ctx context.Context) error {
 	return s.startMiddle(ctx)
 }
 
-func (s *Station) startExecutor(ctx context.Context, toolset string) error {
+func (s *Station) startExecutor(ctx context.Context, tag string) error {
 	if err := gate.Check(s.Root, s.Manifest.Current()); err != nil {
 		return err
 	}
 	o := s.executor
-	o.Toolset = toolset
+	o.Tag = tag
 	return s.Start(ctx, service.Executor, func(ctx context.Context, env *service.Env) error { return executor.Run(ctx, env, o) })
 }
 

@@ -68,7 +68,7 @@ func (b *bridge) open(req call.Request[*pb.Envelope]) *message {
 	envelope := req.Body
 	envelope.Connector = req.Caller
 	if req.Caller != manifest.ConnectorREPL {
-		envelope.Agent, envelope.Toolset, envelope.Cancels = "", "", ""
+		envelope.Agent, envelope.ExecutorTag, envelope.Cancels = "", "", ""
 	}
 	if req.Caller != manifest.ConnectorScheduler {
 		envelope.Job = nil

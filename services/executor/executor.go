@@ -37,8 +37,8 @@ type Options struct {
 	// Others returns the other workspaces in this process, whose secrets this
 	// one's children must not get. It may be nil.
 	Others func() []*manifest.Manifest
-	// Toolset names the tool surfaces, so that a turn can ask for them.
-	Toolset string
+	// Tag keeps the executor to the turns that ask for it by that tag.
+	Tag string
 	// Allow holds the tool surfaces' grants.
 	Allow []string
 	// MCPServers holds the tool surfaces' servers, in the form of .mcp.json.
@@ -153,7 +153,7 @@ func (e *executor) serve(ctx context.Context) error {
 func (e *executor) capacity() *pb.Capacity {
 	running, draining := e.jobs.load()
 	return &pb.Capacity{
-		Instance: e.Instance, Toolset: e.options.Toolset,
+		Instance: e.Instance, Tag: e.options.Tag,
 		Slots: int32(e.jobs.slots), Running: int32(running), Draining: draining,
 		Warm: e.sessions.warm(), Spares: int32(e.spares.count()),
 	}

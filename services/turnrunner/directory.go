@@ -120,7 +120,7 @@ func (d *directory) view(assignment *pb.Assignment, firstTry bool) view {
 	v := view{changed: d.changed}
 	rank := map[string]float64{}
 	for instance, e := range d.executors {
-		if e.capacity == nil || e.missed >= suspectAfter || e.capacity.Toolset != assignment.Turn.GetEnvelope().GetToolset() {
+		if e.capacity == nil || e.missed >= suspectAfter || e.capacity.Tag != assignment.Turn.GetEnvelope().GetExecutorTag() {
 			continue
 		}
 		v.anyone = true

@@ -689,9 +689,10 @@ func (x *Presence) GetCapacity() *Capacity {
 type Capacity struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
-	Toolset  string                 `protobuf:"bytes,2,opt,name=toolset,proto3" json:"toolset,omitempty"`
-	Slots    int32                  `protobuf:"varint,3,opt,name=slots,proto3" json:"slots,omitempty"`
-	Running  int32                  `protobuf:"varint,4,opt,name=running,proto3" json:"running,omitempty"`
+	// It takes only the envelopes with this executor_tag, or with none if empty.
+	Tag     string `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
+	Slots   int32  `protobuf:"varint,3,opt,name=slots,proto3" json:"slots,omitempty"`
+	Running int32  `protobuf:"varint,4,opt,name=running,proto3" json:"running,omitempty"`
 	// The sessions that have a process waiting here.
 	Warm   []string `protobuf:"bytes,5,rep,name=warm,proto3" json:"warm,omitempty"`
 	Spares int32    `protobuf:"varint,6,opt,name=spares,proto3" json:"spares,omitempty"`
@@ -738,9 +739,9 @@ func (x *Capacity) GetInstance() string {
 	return ""
 }
 
-func (x *Capacity) GetToolset() string {
+func (x *Capacity) GetTag() string {
 	if x != nil {
-		return x.Toolset
+		return x.Tag
 	}
 	return ""
 }
@@ -820,10 +821,10 @@ const file_openstation_v1_call_proto_rawDesc = "" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x18\n" +
 	"\aproblem\x18\x04 \x01(\tR\aproblem\x12\x18\n" +
 	"\astandby\x18\x05 \x01(\bR\astandby\x124\n" +
-	"\bcapacity\x18\x06 \x01(\v2\x18.openstation.v1.CapacityR\bcapacity\"\xb8\x01\n" +
+	"\bcapacity\x18\x06 \x01(\v2\x18.openstation.v1.CapacityR\bcapacity\"\xb0\x01\n" +
 	"\bCapacity\x12\x1a\n" +
-	"\binstance\x18\x01 \x01(\tR\binstance\x12\x18\n" +
-	"\atoolset\x18\x02 \x01(\tR\atoolset\x12\x14\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\x12\x10\n" +
+	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x14\n" +
 	"\x05slots\x18\x03 \x01(\x05R\x05slots\x12\x18\n" +
 	"\arunning\x18\x04 \x01(\x05R\arunning\x12\x12\n" +
 	"\x04warm\x18\x05 \x03(\tR\x04warm\x12\x16\n" +

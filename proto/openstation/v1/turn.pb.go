@@ -184,8 +184,8 @@ type Envelope struct {
 	Job *Job `protobuf:"bytes,12,opt,name=job,proto3" json:"job,omitempty"`
 	// Operator only: the agent to talk to.
 	Agent string `protobuf:"bytes,13,opt,name=agent,proto3" json:"agent,omitempty"`
-	// Operator only: run on an executor that has this set of tool surfaces.
-	Toolset string `protobuf:"bytes,14,opt,name=toolset,proto3" json:"toolset,omitempty"`
+	// Operator only: run on the executor with this tag, which is the operator's own.
+	ExecutorTag string `protobuf:"bytes,14,opt,name=executor_tag,json=executorTag,proto3" json:"executor_tag,omitempty"`
 	// Whether a sender who is not admitted must get no answer at all.
 	Discreet bool `protobuf:"varint,15,opt,name=discreet,proto3" json:"discreet,omitempty"`
 	// What starts a command besides "/", where the channel keeps that for itself.
@@ -320,9 +320,9 @@ func (x *Envelope) GetAgent() string {
 	return ""
 }
 
-func (x *Envelope) GetToolset() string {
+func (x *Envelope) GetExecutorTag() string {
 	if x != nil {
-		return x.Toolset
+		return x.ExecutorTag
 	}
 	return ""
 }
@@ -1108,7 +1108,7 @@ var File_openstation_v1_turn_proto protoreflect.FileDescriptor
 
 const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\n" +
-	"\x19openstation/v1/turn.proto\x12\x0eopenstation.v1\"\xb4\x04\n" +
+	"\x19openstation/v1/turn.proto\x12\x0eopenstation.v1\"\xbd\x04\n" +
 	"\bEnvelope\x12\x1c\n" +
 	"\tconnector\x18\x01 \x01(\tR\tconnector\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\"\n" +
@@ -1123,8 +1123,8 @@ const file_openstation_v1_turn_proto_rawDesc = "" +
 	" \x01(\bR\battended\x12\x18\n" +
 	"\aproblem\x18\v \x01(\tR\aproblem\x12%\n" +
 	"\x03job\x18\f \x01(\v2\x13.openstation.v1.JobR\x03job\x12\x14\n" +
-	"\x05agent\x18\r \x01(\tR\x05agent\x12\x18\n" +
-	"\atoolset\x18\x0e \x01(\tR\atoolset\x12\x1a\n" +
+	"\x05agent\x18\r \x01(\tR\x05agent\x12!\n" +
+	"\fexecutor_tag\x18\x0e \x01(\tR\vexecutorTag\x12\x1a\n" +
 	"\bdiscreet\x18\x0f \x01(\bR\bdiscreet\x12!\n" +
 	"\fcommand_mark\x18\x10 \x01(\tR\vcommandMark\x12\x17\n" +
 	"\aone_off\x18\x11 \x01(\bR\x06oneOff\x12\x18\n" +
