@@ -102,10 +102,11 @@ func TestBackupToAndFromACluster(t *testing.T) {
 
 	d := deploy(t, w, nil)
 	peers := []string{freeAddress(t), freeAddress(t), freeAddress(t)}
+	var nodes []*harness.Process
 	for i, peer := range peers {
 		d.nats, d.monitor = freeAddress(t), freeAddress(t)
-		d.startNATSWith(fmt.Sprint("node", i), fmt.Sprintf("server_name: node%d\ncluster {name: shop, listen: %q, routes: [\"nats://%s\"]}",
-			i, peer, strings.Join(peers, `", "nats://`)))
+		nodes = append(nodes, d.startNATSWith(fmt.Sprint("node", i), fmt.Sprintf("server_name: node%d\ncluster {name: shop, listen: %q, routes: [\"nats://%s\"]}",
+			i, peer, strings.Join(peers, `", "nats://`))))
 	}
 	operator := d.connect("operator", "repl", &servicetest.Buffer{})
 	ctx, cancel := context.WithTimeout(t.Context(), servicetest.Patience)
@@ -121,7 +122,18 @@ func TestBackupToAndFromACluster(t *testing.T) {
 	if info := transcripts.CachedInfo(); len(info.Cluster.Replicas) != 2 || info.State.Msgs == 0 {
 		t.Errorf("the transcripts are %+v on %+v", info.State, info.Cluster)
 	}
+
+	// A restore that the cluster cannot take must leave what is there.
+	w.Setenv("OPENSTATION_NATS_REPLICAS", "5")
+	fails(t, w.Run("restore", "--force", dir+"/one.zip"), "nothing was changed")
+	w.Setenv("OPENSTATION_NATS_REPLICAS", "")
 	succeeds(t, w.Run("backup", dir+"/three.zip"))
+	nodes[0].Stop()
+	servicetest.Eventually(t, "the two other nodes to lead every store", func() bool {
+		return w.Run("backup", filepath.Join(t.TempDir(), "two.zip")).Status == 0
+	})
+	fails(t, w.Run("restore", "--force", dir+"/one.zip"), "nothing was changed")
+	contains(t, succeeds(t, w.Run("usage")), "operator")
 
 	w.Setenv("OPENSTATION_NATS_URL", "")
 	w.Setenv("OPENSTATION_STATE_DIR", t.TempDir())

@@ -33,7 +33,7 @@ type RestoreOptions struct {
 
 // Restore makes the workspace's stores those of an archive, with as many
 // replicas as new stores get on this server. It changes nothing unless all of
-// the archive is sound and no service is live.
+// the archive is sound, no service is live and the server can keep the replicas.
 func Restore(ctx context.Context, b *bus.Bus, file string, o RestoreOptions) (*Contents, error) {
 	s, err := newServer(b)
 	if err != nil {
@@ -48,9 +48,6 @@ func Restore(ctx context.Context, b *bus.Bus, file string, o RestoreOptions) (*C
 	if err != nil {
 		return nil, err
 	}
-	if b.Replicas > 1 && b.ConnectedClusterName() == "" {
-		return nil, fmt.Errorf("a server that is not in a cluster cannot keep %d replicas", b.Replicas)
-	}
 	if err := nobodyLive(ctx, b); err != nil {
 		return nil, err
 	}
@@ -60,6 +57,10 @@ func Restore(ctx context.Context, b *bus.Bus, file string, o RestoreOptions) (*C
 	}
 	if !o.Force && slices.ContainsFunc(existing, func(stream *jetstream.StreamInfo) bool { return !transient(stream) && stream.State.Msgs > 0 }) {
 		return nil, ErrNotEmpty
+	}
+	if err := s.tryReplicas(ctx); err != nil {
+		return nil, fmt.Errorf("the server cannot keep %d replicas of a store now, so nothing was changed: %w\n"+
+			"  Start every node, or set OPENSTATION_NATS_REPLICAS lower", b.Replicas, err)
 	}
 	if err := s.replace(ctx, existing, configs, scratch); err != nil {
 		return nil, fmt.Errorf("%w\n  The stores are incomplete: start no service until `restore --force` has succeeded", err)
@@ -87,6 +88,23 @@ func nobodyLive(ctx context.Context, b *bus.Bus) error {
 	return fmt.Errorf("services are running (%s): stop them before restoring", strings.Join(slices.Compact(live), ", "))
 }
 
+// tryReplicas makes an empty stream as the restored ones will be made. A cluster
+// that is short of nodes would remove the old stores, and only then fail.
+func (s *server) tryReplicas(ctx context.Context) error {
+	if s.bus.Replicas == 1 {
+		return nil
+	}
+	name := s.bus.Namespace + "--restore-trial"
+	// One that stays behind holds nothing, and goes at the next restore.
+	remove := func() { _ = s.js.DeleteStream(ctx, name) }
+	remove()
+	defer remove()
+	if _, err := s.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Replicas: s.bus.Replicas}); err != nil {
+		return err
+	}
+	return s.awaitReplicas(ctx, name, patience)
+}
+
 // replace also removes the stores that the archive lacks, since their records
 // would refer to turns that the others no longer know.
 func (s *server) replace(ctx context.Context, existing []*jetstream.StreamInfo, configs []api.StreamConfig, dir string) error {
@@ -103,7 +121,7 @@ func (s *server) replace(ctx context.Context, existing []*jetstream.StreamInfo, 
 		}
 	}
 	for _, config := range configs {
-		if err := s.awaitReplicas(ctx, config.Name); err != nil {
+		if err := s.awaitReplicas(ctx, config.Name, 10*time.Minute); err != nil {
 			return fmt.Errorf("replicate %s: %w", config.Name, err)
 		}
 	}
@@ -112,8 +130,8 @@ func (s *server) replace(ctx context.Context, existing []*jetstream.StreamInfo, 
 
 // awaitReplicas waits until a stream is on all of its nodes. A snapshot is
 // restored to one, and the others copy it from there.
-func (s *server) awaitReplicas(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Minute, errors.New("its replicas did not catch up in ten minutes"))
+func (s *server) awaitReplicas(ctx context.Context, name string, limit time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("its replicas did not catch up in %s", limit))
 	defer cancel()
 	for s.bus.Replicas > 1 && !s.replicated(ctx, name) {
 		if err := backoff.Sleep(ctx, 100*time.Millisecond); err != nil {
