@@ -78,12 +78,12 @@ COPY --from=build /out/openstation /usr/local/bin/
 ENTRYPOINT ["openstation"]
 
 # For the programs that a workspace's tools need, give EXECUTOR_IMAGE a Debian
-# image that has them.
+# image that has them. Claude needs ps to end all of a command that times out.
 FROM ${EXECUTOR_IMAGE} AS executor
 ARG UID
 ARG GID
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates git python3 \
+    && apt-get install -y --no-install-recommends ca-certificates git procps python3 \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --non-unique --gid "${GID}" openstation \
     && useradd --non-unique --no-log-init --uid "${UID}" --gid "${GID}" --create-home --shell /bin/bash openstation \

@@ -38,6 +38,7 @@ func TestComposeAndDockerfile(t *testing.T) {
 		check(image.user == "${UID}:${GID}", "have a target that is not root's")
 		check(strings.HasPrefix(image.text, "${"), "have a base image that is a build argument")
 		check(strings.Contains(image.text, "claude") == isExecutor && strings.Contains(image.text, "python3") == isExecutor, "have claude and python3 only if it is the executor")
+		check(strings.Contains(image.text, " procps ") == isExecutor, "have the ps that claude runs only if it is the executor")
 		check(len(c.Healthcheck.Test) > 1 || name == "operator", "have a health check")
 		check(c.Name == "" && (len(c.Ports) > 0) == (name == "http"), "have no fixed name or port, which would stop it scaling")
 		always := slices.Contains([]string{"nats", "bridge", "turnrunner", "executor"}, name)
