@@ -67,6 +67,19 @@ func TestAConnectorKeepsToItsOwn(t *testing.T) {
 	server.AwaitLog("Publish Violation") // which is what the stack's test looks for
 }
 
+func TestOnlyTheBridgeStopsATurn(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, plainWorkspace(t), nil)
+	d.start("nats")
+	for user, may := range map[string]bool{"bridge": true, "turnrunner": false, "executor": false} {
+		b := d.connect(user, user, &servicetest.Buffer{})
+		servicetest.Must(t, call.Stop.Tell(b, &pb.Stop{Turn: "x"}))
+		if servicetest.Must(t, b.Flush()); (b.LastError() == nil) != may {
+			t.Errorf("the %s's stop met with %v", user, b.LastError())
+		}
+	}
+}
+
 // NATS sends an answer to any reply subject, whatever the asker's rights.
 func TestAReplySubjectCarriesNoCall(t *testing.T) {
 	t.Parallel()
