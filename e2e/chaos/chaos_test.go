@@ -102,14 +102,17 @@ func (s *storm) play(p plan, limit time.Duration) history {
 	h := history{concurrency: concurrency, faults: slices.Concat(faults...), held: s.held()}
 	slices.SortFunc(h.faults, func(a, b fault) int { return a.start.Compare(b.start) })
 	for c, messages := range sent {
-		replies := map[int][]string{}
+		replies, ended := map[int][]string{}, map[int]time.Time{}
 		for _, reply := range s.telegram.Replies(chatOf(c)) {
+			if replies[reply.ReplyTo] == nil {
+				ended[reply.ReplyTo] = reply.At
+			}
 			if replies[reply.ReplyTo] = append(replies[reply.ReplyTo], reply.Text); messages[reply.ReplyTo].text == "" {
 				h.strays = append(h.strays, reply.Text)
 			}
 		}
 		for id, m := range messages {
-			m.replies = replies[id]
+			m.replies, m.ended = replies[id], ended[id]
 			h.messages = append(h.messages, m)
 		}
 	}
@@ -144,7 +147,7 @@ func (s *storm) converse(ctx context.Context, chat int64, posts []post) map[int]
 		}
 		m := s.telegram.Compose(fake.Group(chat), fake.Person(-chat, "Someone"), "@"+fake.Username+" "+p.text)
 		crowded := p.hasty || i+1 < len(posts) && posts[i+1].hasty
-		sent[m.ID], unanswered[m.ID] = message{text: p.text, conversation: chat, crowded: crowded}, true
+		sent[m.ID], unanswered[m.ID] = message{text: p.text, conversation: chat, crowded: crowded, sent: time.Now()}, true
 		if update := s.telegram.Post(m); p.redelivered {
 			again = append(again, update)
 		}

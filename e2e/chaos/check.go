@@ -20,13 +20,14 @@ const (
 	ranTwice     breach = "run twice"
 	wrongOutcome breach = "with an outcome that belies the journal"
 	falselyBusy  breach = "refused as busy in an idle conversation"
+	needless     breach = "interrupted or failed with the executors and NATS unharmed"
 	unprompted   breach = "replies or runs that nobody asked for"
 	overCap      breach = "starts past the cap"
 	overlap      breach = "starts beside another turn of the conversation"
 	stillHeld    breach = "leases and permits still held"
 )
 
-var breaches = []breach{noOutcome, twoOutcomes, ranTwice, wrongOutcome, falselyBusy, unprompted, overCap, overlap, stillHeld}
+var breaches = []breach{noOutcome, twoOutcomes, ranTwice, wrongOutcome, falselyBusy, needless, unprompted, overCap, overlap, stillHeld}
 
 // The kinds of outcome, as a person tells them apart.
 const (
@@ -102,6 +103,9 @@ func (r *report) checkOutcomes(h history) {
 		if r.outcomes[kind]++; kind == busy && !m.crowded {
 			r.found(falselyBusy, "%q", m.text)
 		}
+		if (kind == interrupted || kind == otherNotice) && !h.endangered(m) {
+			r.found(needless, "%q got %q", m.text, reply)
+		}
 		if kind == answered && (times == 0 || reply != "echo: "+m.text) || (kind == busy || kind == atCapacity) && times > 0 {
 			r.found(wrongOutcome, "%q ran %d times and got %q", m.text, times, reply)
 		}
@@ -110,6 +114,15 @@ func (r *report) checkOutcomes(h history) {
 		r.found(unprompted, "the run of %q", text)
 	}
 	r.conversations = len(conversations)
+}
+
+// endangered reports whether an executor or NATS was struck during a message's
+// time, or shortly enough before it to be still down. No other fault may cost a turn.
+func (h history) endangered(m message) bool {
+	const downFor = 30 * time.Second
+	return slices.ContainsFunc(h.faults, func(f fault) bool {
+		return (f.kind == "executor" || f.kind == "nats") && !f.start.After(m.ended) && f.end.Add(downFor).After(m.sent)
+	})
 }
 
 func kindOf(reply string) string {

@@ -26,6 +26,8 @@ type message struct {
 	// crowded is set if it was sent while another in its conversation had no
 	// reply, or the other way round.
 	crowded bool
+	// sent and ended are when it was sent, and when its first reply came.
+	sent, ended time.Time
 }
 
 // A run is a message's time in claude.

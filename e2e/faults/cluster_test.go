@@ -108,6 +108,34 @@ func TestRollingRestartLosesNoTurn(t *testing.T) {
 	l.end()
 }
 
+// The two tests above need the stand-in for their load. This one has the real
+// claude, and so a real transcript to lose.
+func TestAConversationOutlivesANodeAndARollingRestart(t *testing.T) {
+	t.Parallel()
+	s := newStation(t).start(3, pipeline...)
+	node := s.leaderOf("faults--transcripts")
+	s.beginWork()
+	node.Kill()
+	s.finishWork()
+	s.expectResult()
+	node.Start()
+
+	said := []string{"work"}
+	for i, m := range s.Members {
+		s.awaitReplicas()
+		m.Stop()
+		said = append(said, fmt.Sprint("message ", i))
+		s.say(said[i+1])
+		m.Start()
+		s.expect("echo: " + said[i+1])
+		m.AwaitReady()
+	}
+	if last := s.Model.Last(); !slices.Equal(last.UserTexts(), said) || !last.Contains("the work is done") {
+		t.Errorf("the last executor's claude knows of %q, want %q", last.UserTexts(), said)
+	}
+	s.end()
+}
+
 // awaitReplicas returns the streams once each has a leader, and no copy that lags.
 func (s *station) awaitReplicas() (streams []*jetstream.StreamInfo) {
 	s.t.Helper()

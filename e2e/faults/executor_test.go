@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -25,6 +26,11 @@ func TestKillExecutor(t *testing.T) {
 	stores := s.Store()
 	session := s.runningSession(stores)
 	s.Add(stack.Executor).AwaitReady()
+	servicetest.Eventually(t, "the running turn's call to be stored", func() bool {
+		return slices.ContainsFunc(s.chunks(stores, session), func(chunk *pb.Chunk) bool {
+			return strings.Contains(string(chunk.Data), `"command":"sh tools/work.sh"`)
+		})
+	})
 
 	doomed.Kill()
 	killed := time.Now()
@@ -38,7 +44,7 @@ func TestKillExecutor(t *testing.T) {
 
 	before := s.chunks(stores, session)
 	s.chat("which bird?")
-	if request := claudetest.Await(t, s.Model, "which bird?"); !request.Contains("echo: remember the heron") {
+	if request := claudetest.Await(t, s.Model, "which bird?"); !request.Contains("echo: remember the heron") || !request.Contains(`"command":"sh tools/work.sh"`) {
 		t.Errorf("the other executor's claude knows only of %q", request.UserTexts())
 	}
 	last, tail := before[len(before)-1], s.chunks(stores, session)[len(before):]

@@ -33,6 +33,10 @@ func (s Sessions) Reset(ctx context.Context, conversation, agent, turn string) e
 	if err != nil || current == next {
 		return err
 	}
+	// A repeat that comes after a later reset must not bring its session back.
+	if ended, err := s.ended.Get(ctx, next); err != nil || ended.Record != nil {
+		return err
+	}
 	// In this order a crash can leave a transcript behind, but never expire a live one.
 	if err := s.live.Set(ctx, firstSession(conversation, agent), &pb.SessionPointer{Session: next}); err != nil {
 		return err

@@ -183,8 +183,11 @@ func TestOnlyLongEndedSessionsExpire(t *testing.T) {
 	}
 	old := write()
 	servicetest.Must(t, s.Sessions.Reset(ctx, "chat", "agent", "new"))
+	servicetest.Must(t, s.Sessions.Reset(ctx, "chat", "agent", "newer"))
 	live := write()
-	servicetest.Must(t, s.Sessions.Reset(ctx, "chat", "agent", "new")) // a replay
+	for _, replay := range []string{"newer", "new"} {
+		servicetest.Must(t, s.Sessions.Reset(ctx, "chat", "agent", replay))
+	}
 	for _, c := range []struct {
 		days int
 		old  string

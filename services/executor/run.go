@@ -95,6 +95,8 @@ func (r *run) inSession(ctx context.Context) (text string, err error) {
 				return "", failed
 			}
 			r.log.Error("could not store the transcript, so the session will not recall this turn", "error", failed)
+		} else if err == nil && r.session.history.Empty() {
+			r.log.Error("found no transcript of claude's, so the session will not recall this turn")
 		}
 	}
 	return text, err

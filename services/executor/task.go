@@ -51,8 +51,9 @@ func (t *task) interrupt(ctx context.Context, cause error) (*pb.Outcome, error) 
 
 // runTurn sees a turn through to a stored outcome, or declines it unclaimed.
 func (t *task) runTurn(ctx context.Context, report func(*pb.Progress)) (*pb.Outcome, error) {
-	// The hold's clock starts before the lease is looked at, so that however
-	// long the claim takes, a hold that is still good means a lease that is.
+	// The hold's clock starts before the lease is looked at, so that the time
+	// the claim takes counts against it. A lease that was about to expire even
+	// then is found out at the first renewal, and the turn is interrupted.
 	hold := lease.Keep(ctx,
 		func(ctx context.Context) error { return t.store.Leases.Renew(ctx, t.Conversation, t.Id) },
 		func(ctx context.Context) error { return t.permits.Renew(ctx, t.Id) })
