@@ -37,8 +37,8 @@ func fewAndMany(b *testing.B, executor string, rounds, turns int) (few, many sam
 }
 
 func BenchmarkExecutors(b *testing.B) {
-	const slots, rounds, turnsPerSlot = 8, 3, 6
-	var measures []func() float64
+	const slots, rounds = 8, 3
+	var short, long []func() float64
 	for _, executors := range []int{1, 4} {
 		concurrency := slots * executors
 		s := newStation(b, concurrency, fmt.Sprintf("slots: %d, max_warm: %d", slots, 2*slots))
@@ -50,11 +50,15 @@ func BenchmarkExecutors(b *testing.B) {
 		stack.New(b, s.Workspace, 1, services...)
 		chats := s.newChats(2 * concurrency) // so that a turn always waits for each slot
 		rate(chats, len(chats), "hello")
-		measures = append(measures, func() float64 { return rate(chats, turnsPerSlot*concurrency, "wait:500") })
+		short = append(short, func() float64 { return rate(chats, 6*concurrency, "wait:500") })
+		long = append(long, func() float64 { return rate(chats, 3*concurrency, "wait:2000") })
 	}
-	taken := interleave(rounds, measures...)
 
-	results.heading(fmt.Sprintf("Turns of 500 ms, %d slots an executor (turns/s)", slots))
-	results.baseline("1 executor", taken[0])
-	results.compare("4 executors", taken[1], taken[0], atLeast(3.6))
+	results.heading(fmt.Sprintf("Turns that wait, %d slots an executor (turns/s)", slots))
+	report := func(length string, taken []samples) {
+		results.baseline("1 executor, turns of "+length, taken[0])
+		results.compare("4 executors, turns of "+length, taken[1], taken[0], atLeast(3.6))
+	}
+	report("0.5 s", interleave(rounds, short...))
+	report("2 s", interleave(rounds, long...))
 }
