@@ -50,7 +50,8 @@ func BenchmarkExecutors(b *testing.B) {
 		stack.New(b, s.Workspace, 1, services...)
 		chats := s.newChats(2 * concurrency) // so that a turn always waits for each slot
 		rate(chats, len(chats), "hello")
-		short = append(short, func() float64 { return rate(chats, 6*concurrency, "wait:500") })
+		// A round starts with every chat writing at once, so it must be long enough to outweigh that.
+		short = append(short, func() float64 { return rate(chats, 24*concurrency, "wait:500") })
 		long = append(long, func() float64 { return rate(chats, 3*concurrency, "wait:2000") })
 	}
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -22,7 +23,7 @@ import (
 func Main(name string, run Run) {
 	binary := filepath.Base(os.Args[0])
 	usage := fmt.Sprintf("Usage: %s [WORKSPACE]\n\nRuns the %s service against the server at %s.", binary, name, bus.EnvURL)
-	args := append(os.Args[1:], ".")
+	args := slices.Concat(os.Args[1:], []string{"."})
 	switch {
 	case args[0] == "--version":
 		fmt.Println(binary, version.String())
