@@ -34,12 +34,12 @@ limits: {concurrency: %d, waiting: 128}
 	grace = 3 * time.Minute
 )
 
-// TestChaos makes a short run, or with CHAOS_FULL=1 a full one. CHAOS_SEED
-// repeats the plan of an earlier run.
+// TestChaos makes a short run to a fixed plan, or with CHAOS_FULL=1 a full one to
+// a new plan. CHAOS_SEED picks the plan for either.
 func TestChaos(t *testing.T) {
-	size, seed := short, uint64(rand.Uint32())
+	size, seed := short, uint64(1)
 	if os.Getenv("CHAOS_FULL") == "1" {
-		size = full
+		size, seed = full, uint64(rand.Uint32())
 	}
 	if text := os.Getenv("CHAOS_SEED"); text != "" {
 		var err error
