@@ -13,10 +13,10 @@ import (
 // The variables that choose an outside server.
 const (
 	EnvURL      = "OPENSTATION_NATS_URL"
-	envCreds    = "OPENSTATION_NATS_CREDS"
+	EnvCreds    = "OPENSTATION_NATS_CREDS"
 	envCA       = "OPENSTATION_NATS_CA"
 	envCert     = "OPENSTATION_NATS_CERT"
-	envKey      = "OPENSTATION_NATS_KEY"
+	EnvKey      = "OPENSTATION_NATS_KEY"
 	envReplicas = "OPENSTATION_NATS_REPLICAS"
 )
 
@@ -40,24 +40,24 @@ func Outside(getenv func(string) string) (Server, error) {
 	if _, err := server.addresses(); err != nil {
 		return Server{}, err
 	}
-	for _, name := range []string{envCreds, envCA, envCert, envKey} {
+	for _, name := range []string{EnvCreds, envCA, envCert, EnvKey} {
 		if file := getenv(name); file != "" {
 			if _, err := os.Stat(file); err != nil {
 				return Server{}, fmt.Errorf("%s: %w", name, err)
 			}
 		}
 	}
-	if file := getenv(envCreds); file != "" {
+	if file := getenv(EnvCreds); file != "" {
 		server.Options = append(server.Options, nats.UserCredentials(file))
 	}
 	if file := getenv(envCA); file != "" {
 		server.Options = append(server.Options, nats.RootCAs(file))
 	}
-	switch cert, key := getenv(envCert), getenv(envKey); {
+	switch cert, key := getenv(envCert), getenv(EnvKey); {
 	case cert != "" && key != "":
 		server.Options = append(server.Options, nats.ClientCert(cert, key))
 	case cert != "" || key != "":
-		return Server{}, fmt.Errorf("set both %s and %s, or neither", envCert, envKey)
+		return Server{}, fmt.Errorf("set both %s and %s, or neither", envCert, EnvKey)
 	}
 	if text := getenv(envReplicas); text != "" {
 		n, err := strconv.Atoi(text)

@@ -25,7 +25,7 @@ func (f *fixture) snapshot(extra Extra) snapshot {
 	f.must(json.Unmarshal(f.compile(extra).Settings, &s))
 	for _, list := range [][]string{s.Permissions.Allow, s.Permissions.Deny} {
 		for i := range list {
-			list[i] = strings.ReplaceAll(list[i], "/"+literal(f.root), "ROOT")
+			list[i] = strings.ReplaceAll(list[i], "/"+Literal(f.root), "ROOT")
 		}
 	}
 	return s

@@ -20,13 +20,13 @@ func escape(text, special string) string {
 	return escaped.String()
 }
 
-// literal returns the pattern of a file rule that matches path alone.
-func literal(path string) string { return escape(path, `\()[]*`) }
+// Literal returns the pattern of a file rule that matches path alone.
+func Literal(path string) string { return escape(path, `\()[]*`) }
 
 // editRule returns the Edit rule for exactly this absolute path.
-func editRule(path string) string { return "Edit(/" + literal(path) + ")" }
+func editRule(path string) string { return "Edit(/" + Literal(path) + ")" }
 
-func editFolderRule(dir string) string { return "Edit(/" + literal(dir) + "/**)" }
+func editFolderRule(dir string) string { return "Edit(/" + Literal(dir) + "/**)" }
 
 // fromSettingsFolder reports whether the rule's path has a single leading slash,
 // which Claude reads from the place of the settings file that holds it.
@@ -40,7 +40,7 @@ func (rs rules) anchored(root string) rules {
 	anchored := make(rules, len(rs))
 	for i, r := range rs {
 		if anchored[i] = r; r.fromSettingsFolder() {
-			anchored[i] = newRule(r.effect, r.tool+"(/"+literal(root)+r.pattern+")", r.place)
+			anchored[i] = newRule(r.effect, r.tool+"(/"+Literal(root)+r.pattern+")", r.place)
 		}
 	}
 	return anchored

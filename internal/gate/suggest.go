@@ -74,18 +74,18 @@ func (p *Policy) deniesEdit(path string) bool {
 // pathPattern returns the pattern that matches path alone.
 func pathPattern(root, path string) string {
 	if strings.HasPrefix(path, "~/") {
-		return literal(path)
+		return Literal(path)
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(root, path)
 	}
 	switch rel, inside := relative(root, path); {
 	case !inside:
-		return "/" + literal(filepath.Clean(path))
+		return "/" + Literal(filepath.Clean(path))
 	case strings.Contains(rel, "/"):
-		return "./" + literal(rel)
+		return "./" + Literal(rel)
 	default:
-		return "/" + literal(rel) // ./name would match in every folder
+		return "/" + Literal(rel) // ./name would match in every folder
 	}
 }
 

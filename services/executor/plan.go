@@ -3,11 +3,11 @@ package executor
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/claude"
 	"github.com/openstation-dev/openstation/internal/environ"
 	"github.com/openstation-dev/openstation/internal/gate"
@@ -62,18 +62,18 @@ func (e *executor) childEnviron(m *manifest.Manifest) (environ.Env, error) {
 // and those of its neighbours in the state folder. Claude already blocks reads
 // outside the workspace, but not writes, and not in its own config folder.
 func (e *executor) restrictions(m *manifest.Manifest, env environ.Env) []string {
-	everyState := filepath.Join(literal(filepath.Dir(filepath.Dir(e.cache.root))), "*")
+	everyState := filepath.Join(gate.Literal(filepath.Dir(filepath.Dir(e.cache.root))), "*")
 	secret := []string{everyState + "/jetstream/**", everyState + "/server.token"}
-	for _, name := range []string{"OPENSTATION_NATS_CREDS", "OPENSTATION_NATS_KEY"} {
+	for _, name := range []string{bus.EnvCreds, bus.EnvKey} {
 		if file, err := filepath.Abs(e.Environ.Get(name)); err == nil && e.Environ.Get(name) != "" {
-			secret = append(secret, literal(file))
+			secret = append(secret, gate.Literal(file))
 		}
 	}
 	// The env_file is read on every turn, so an edit of it could choose what a granted line runs.
 	if file := environ.File(e.Environ, e.Root, m); file != "" {
-		secret = append(secret, literal(filepath.Clean(file)))
+		secret = append(secret, gate.Literal(filepath.Clean(file)))
 		if target, err := filepath.EvalSymlinks(file); err == nil {
-			secret = append(secret, literal(target))
+			secret = append(secret, gate.Literal(target))
 		}
 	}
 	if !env.HasClaudeCredentials() {
@@ -81,30 +81,18 @@ func (e *executor) restrictions(m *manifest.Manifest, env environ.Env) []string 
 		if !filepath.IsAbs(login) {
 			login = filepath.Join(e.Root, login)
 		}
-		secret = append(secret, literal(login)+"/**")
+		secret = append(secret, gate.Literal(login)+"/**")
 	}
 	// The caches cannot be closed to reading, since a deny rule would also beat
 	// the agent's right to its own attachments.
 	var rules []string
-	for _, pattern := range []string{literal(e.cache.root) + "/**", everyState + "/executor/instances/**", everyState + "/executor/files/**", everyState + "/server.address"} {
+	for _, pattern := range []string{gate.Literal(e.cache.root) + "/**", everyState + "/executor/instances/**", everyState + "/executor/files/**", everyState + "/server.address"} {
 		rules = append(rules, "Edit(/"+pattern+")")
 	}
 	for _, pattern := range secret {
 		rules = append(rules, "Read(/"+pattern+")", "Edit(/"+pattern+")")
 	}
 	return rules
-}
-
-// literal returns the pattern of a file rule that matches path alone.
-func literal(path string) string {
-	var pattern strings.Builder
-	for _, c := range path {
-		if strings.ContainsRune(`\()[]*`, c) {
-			pattern.WriteByte('\\')
-		}
-		pattern.WriteRune(c)
-	}
-	return pattern.String()
 }
 
 // A process is a running claude, and what it was launched with.
