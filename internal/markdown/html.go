@@ -14,12 +14,15 @@ var escapeAngles = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // HTML renders source as a fragment for a mail's body. It has no script, loads
 // nothing, and links only to web and mail addresses.
-func HTML(source string) string {
+func HTML(source string) string { return writeHTML(source, htmlBlock) }
+
+// writeHTML writes the lists and quotes of source, and leaves each block inside them to render.
+func writeHTML(source string, render func(b block, box string) string) string {
 	var out strings.Builder
 	var prev block
 	for _, b := range parse(source) {
 		box := changeContainers(&out, prev, b)
-		out.WriteString(htmlBlock(b, box))
+		out.WriteString(render(b, box))
 		prev = b
 	}
 	changeContainers(&out, prev, block{})
@@ -65,17 +68,24 @@ func htmlBlock(b block, box string) string {
 	switch b.kind {
 	case headingBlock:
 		return fmt.Sprintf("<h%d>%s%s</h%[1]d>\n", b.level, box, mailHTML.Write(b.spans))
-	case codeBlock:
-		return mailHTML.Write(b.spans) + "\n"
-	case ruleBlock:
-		return "<hr>\n"
 	case tableBlock:
 		return htmlTable(b.table)
 	}
-	if n := len(b.within); n > 0 && b.within[n-1].list != nil && b.within[n-1].list.tight {
-		return box + mailHTML.Write(b.spans)
+	return textBlock(mailHTML, b, box)
+}
+
+// textBlock renders a block that is neither a heading nor a table.
+func textBlock(markup Markup, b block, box string) string {
+	switch b.kind {
+	case codeBlock:
+		return markup.Write(b.spans) + "\n"
+	case ruleBlock:
+		return "<hr>\n"
 	}
-	return "<p>" + box + mailHTML.Write(b.spans) + "</p>\n"
+	if n := len(b.within); n > 0 && b.within[n-1].list != nil && b.within[n-1].list.tight {
+		return box + markup.Write(b.spans)
+	}
+	return "<p>" + box + markup.Write(b.spans) + "</p>\n"
 }
 
 // htmlTable draws its borders with attributes, as mail readers drop style sheets.
