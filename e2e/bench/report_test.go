@@ -71,28 +71,37 @@ type table struct{ rows []string }
 
 func (t *table) add(cells ...string) { t.rows = append(t.rows, strings.Join(cells, "\t")) }
 
-func (t *table) heading(text string) { t.add(text, "", "", "", "", "") }
+func (t *table) heading(text string) { t.add(text, "", "", "", "", "", "") }
 
 // baseline adds a row that later ones are compared to.
-func (t *table) baseline(name string, s samples) { t.samples(name, s, "", "") }
+func (t *table) baseline(name string, s samples) { t.row(name, s, nil, "") }
 
 // compare adds a row whose median is judged as a multiple of the baseline's.
 func (t *table) compare(name string, s, baseline samples, want target) {
-	ratio := s.median() / baseline.median()
-	t.samples(name, s, fmt.Sprintf("%.2f", ratio), want.judge(ratio))
+	verdict := want.judge(s.median() / baseline.median())
+	if verdict != "" {
+		verdict = "ratio " + verdict
+	}
+	t.row(name, s, baseline, verdict)
 }
 
 // figure adds a row whose median is judged as it is.
-func (t *table) figure(name string, s samples, want target) {
-	t.samples(name, s, "", want.judge(s.median()))
+func (t *table) figure(name string, s samples, want target) { t.beside(name, s, nil, want) }
+
+// beside adds a row whose median is judged as it is, and shows a baseline too.
+func (t *table) beside(name string, s, baseline samples, want target) {
+	t.row(name, s, baseline, want.judge(s.median()))
 }
 
-func (t *table) samples(name string, s samples, ratio, verdict string) {
-	var p95 string
+func (t *table) row(name string, s, baseline samples, verdict string) {
+	var p95, base, ratio string
 	if len(s) >= 20 { // With fewer it would only be the maximum.
 		p95 = fmt.Sprintf("%.1f", s.quantile(0.95))
 	}
-	t.add("  "+name, fmt.Sprint(len(s)), fmt.Sprintf("%.1f", s.median()), p95, ratio, verdict)
+	if baseline != nil {
+		base, ratio = fmt.Sprintf("%.1f", baseline.median()), fmt.Sprintf("%.2f", s.median()/baseline.median())
+	}
+	t.add("  "+name, fmt.Sprint(len(s)), fmt.Sprintf("%.1f", s.median()), p95, base, ratio, verdict)
 }
 
 func (t *table) print() {
@@ -100,6 +109,6 @@ func (t *table) print() {
 		return
 	}
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(out, "\n\tn\tmedian\tp95\tratio\ttarget\n%s\n\n", strings.Join(t.rows, "\n"))
+	fmt.Fprintf(out, "\n\tn\tmedian\tp95\tbaseline\tratio\ttarget\n%s\n\n", strings.Join(t.rows, "\n"))
 	_ = out.Flush() // There is nowhere else to report to.
 }

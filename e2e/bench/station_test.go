@@ -73,6 +73,25 @@ func serveFakeClaude(b *testing.B, executor string) *station {
 	return s
 }
 
+// serveRelease is serveFakeClaude with the binary of the last release.
+func serveRelease(b *testing.B, executor string) *station {
+	b.Helper()
+	s := newStation(b, raisedCap, executor)
+	s.UseFakeClaude()
+	s.useRelease()
+	s.process = s.Serve()
+	return s
+}
+
+// useRelease makes the station run the binary of the last release, with the gates that it writes.
+func (s *station) useRelease() {
+	s.b.Helper()
+	s.Openstation = harness.ReleasedBinary(s.b)
+	if result := s.Run("gates", "write"); result.Status != 0 {
+		s.b.Fatalf("the release could not write its gates: %+v", result)
+	}
+}
+
 // metric reads from /metrics the one series whose line matches a pattern.
 func (s *station) metric(pattern string) float64 {
 	s.b.Helper()

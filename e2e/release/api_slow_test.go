@@ -3,7 +3,6 @@
 package release_test
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/openstation-dev/openstation/e2e/harness"
 	"github.com/openstation-dev/openstation/internal/testkit"
 	"github.com/openstation-dev/openstation/internal/testkit/claudetest"
-	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 )
 
 // internalType matches the name of a type in one of the module's internal packages, as apidiff prints it.
@@ -23,7 +21,7 @@ var internalType = regexp.MustCompile(regexp.QuoteMeta(harness.Module) + `(/[\w-
 var changedType = regexp.MustCompile(`^- \S+: changed from (.+) to (.+)$`)
 
 func TestTheGoAPIIsCompatibleWithTheRelease(t *testing.T) {
-	for _, change := range breakingChanges(t, releasedSource(t), harness.Checkout(t)) {
+	for _, change := range breakingChanges(t, harness.ReleasedSource(t), harness.Checkout(t)) {
 		t.Error(change)
 	}
 }
@@ -69,12 +67,4 @@ func breakingChanges(t *testing.T, before, after string) []string {
 		types := changedType.FindStringSubmatch(line)
 		return line == "" || types != nil && anonymize(types[1]) == anonymize(types[2])
 	})
-}
-
-// releasedSource unpacks the release's source into a new folder.
-func releasedSource(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	servicetest.Must(t, os.CopyFS(dir, savedSource(t)))
-	return dir
 }

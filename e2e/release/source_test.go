@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,7 +24,7 @@ func TestTheSavedSourceIsTheReleasedCommit(t *testing.T) {
 	t.Parallel()
 	text, err := os.ReadFile("testdata/commit")
 	servicetest.Must(t, err)
-	commit, saved := strings.TrimSpace(string(text)), savedSource(t)
+	commit, saved := strings.TrimSpace(string(text)), harness.ReleasedArchive(t)
 	testkit.Equal(t, saved.Comment, commit, "the commit that git recorded in source.zip")
 
 	if exec.Command("git", "cat-file", "-e", commit).Run() != nil {
@@ -45,14 +44,6 @@ func TestTheSavedSourceIsTheReleasedCommit(t *testing.T) {
 			t.Errorf("%s differs from the commit (%v): run scripts/save-release %s", file.Name, err, commit)
 		}
 	}
-}
-
-func savedSource(t *testing.T) *zip.ReadCloser {
-	t.Helper()
-	archive, err := zip.OpenReader(filepath.Join("testdata", "source.zip"))
-	servicetest.Must(t, err)
-	t.Cleanup(func() { servicetest.Must(t, archive.Close()) })
-	return archive
 }
 
 // run runs a program in dir, outside the Go workspace, and returns its standard output.

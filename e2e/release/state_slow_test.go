@@ -41,8 +41,7 @@ var (
 )
 
 func TestWhatTheReleaseStoredOpensWhole(t *testing.T) {
-	released := filepath.Join(t.TempDir(), "openstation")
-	run(t, releasedSource(t), "go", "build", "-buildvcs=false", "-o", released, "./cmd/openstation")
+	released := harness.ReleasedBinary(t)
 
 	t.Run("state folder", func(t *testing.T) {
 		t.Parallel()

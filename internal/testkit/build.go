@@ -43,6 +43,8 @@ type Command struct {
 	Name string
 	// Race builds it with the race detector.
 	Race bool
+	// Source is the folder of another module to build it in. The default is the checkout.
+	Source string
 }
 
 // Build brings the command's binary up to date and returns its path. The binary
@@ -84,6 +86,9 @@ func (c Command) build(root, binary string) (err error) {
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", fmt.Sprint("-race=", c.Race),
 		"-o", binary, c.Package)
 	cmd.Dir = root
+	if c.Source != "" {
+		cmd.Dir, cmd.Env = c.Source, append(os.Environ(), "GOWORK=off")
+	}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}
