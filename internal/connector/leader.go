@@ -85,7 +85,7 @@ func (c *Client) runAsLeader(ctx, shutdownCtx context.Context, channel Channel) 
 		shutdownCtx: shutdownCtx, leaderCtx: leaderCtx, closingCtx: closingCtx,
 		queues: map[string]*conversationQueue{}, pending: map[id.Turn]bool{},
 		openCopies: map[id.Turn]bool{}, inProgress: map[string]bool{},
-		actions: actionTracker{commands: command.In(c.env.Manifest.Current)},
+		actions: actionTracker{commands: command.In(c.env.Manifest.Current).On(c.env.Name)},
 	}
 	defer c.failures.clear() // The next leader reports its own.
 	defer inbox.copies.Wait()

@@ -39,11 +39,12 @@ func ConnectorSpecs() []ConnectorSpec {
 				{name: "threads", public: true, allowed: []string{"follow", "mention"}},
 				{name: "api_url", public: true},
 			},
-			readID:        value.id,
-			CanDeliver:    true,
-			CommandPrefix: "!",
-			hasGroupChats: true,
-			usesSections:  []string{"bridge"},
+			readID:         value.id,
+			CanDeliver:     true,
+			CommandPrefix:  "!",
+			FollowsThreads: true,
+			hasGroupChats:  true,
+			usesSections:   []string{"bridge"},
 		},
 		{
 			Name: ConnectorEmail,
@@ -96,6 +97,9 @@ type ConnectorSpec struct {
 	CanDeliver bool
 	// CommandPrefix starts a chat command on a channel that reserves "/".
 	CommandPrefix string
+	// FollowsThreads says that the bot answers every message in a thread that it has joined. Such a
+	// connector has the command /leave, and must act on it.
+	FollowsThreads bool
 	// IgnoresRefused says that a sender who is refused never gets an answer.
 	IgnoresRefused bool
 

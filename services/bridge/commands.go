@@ -100,7 +100,7 @@ func (m *message) nothingToStop(context.Context, string) (*pb.Outcome, error) {
 	return answered("Nothing is running."), nil
 }
 
-// leave only confirms the command. The Slack connector has already left the thread.
+// leave only confirms the command. The connector has already left the thread.
 func (m *message) leave(context.Context, string) (*pb.Outcome, error) {
 	if m.turn.Envelope.Direct {
 		return answered("I answer every direct message, so there is nothing to leave here."), nil
@@ -111,7 +111,7 @@ func (m *message) leave(context.Context, string) (*pb.Outcome, error) {
 func (m *message) help(ctx context.Context, _ string) (*pb.Outcome, error) {
 	prefix := cmp.Or(m.turn.Envelope.CommandMark, "/")
 	lines := []string{"Send a message to talk to " + markdown.Escape(m.turn.Agent) + ", or one of these commands:", ""}
-	for _, c := range command.For(prefix) {
+	for _, c := range command.For(m.turn.Envelope.Connector) {
 		if exists, err := m.commandExists(ctx, c); err != nil {
 			return nil, err
 		} else if !exists {

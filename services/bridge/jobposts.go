@@ -60,7 +60,8 @@ func (m *message) applyResume(ctx context.Context) error {
 		return nil
 	}
 	// Outside a thread, a command is about the chat's own session, whatever it replies to.
-	if _, _, isCommand := command.Parse(e.Text, e.CommandMark); isCommand && !e.RepliesTo.Thread {
+	_, _, isCommand := command.On(e.Connector).Parse(e.Text, e.CommandMark)
+	if isCommand && !e.RepliesTo.Thread {
 		return nil
 	}
 	post, err := m.store.JobPosts().RepliedTo(ctx, e)

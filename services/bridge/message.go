@@ -119,7 +119,7 @@ func (m *message) answer(ctx context.Context) (*pb.Outcome, error) {
 	if text := m.reminderText(); text != nil {
 		return text, nil
 	}
-	if c, rest, ok := command.Parse(e.Text, e.CommandMark); ok && m.mayBeCommand() {
+	if c, rest, ok := command.On(e.Connector).Parse(e.Text, e.CommandMark); ok && m.mayBeCommand() {
 		if exists, err := m.commandExists(ctx, c); err != nil {
 			return nil, err
 		} else if exists {

@@ -64,7 +64,7 @@ func (m *message) commandName(outcome *pb.Outcome) string {
 	if _, _, isVerdict := command.ParseVerdict(e.Text); isVerdict {
 		return record.ApprovalCommand
 	}
-	c, _, _ := command.Parse(e.Text, e.CommandMark)
+	c, _, _ := command.On(e.Connector).Parse(e.Text, e.CommandMark)
 	if c.Optional && (outcome == nil || outcome.Agent != "" || m.hasInboundHandler()) {
 		return "" // The message was not taken as a command.
 	}

@@ -191,7 +191,7 @@ func (l *listener) warnIfExternal(m *message) {
 
 // isForPlatform reports whether text is answered without the agent seeing it.
 func (l *listener) isForPlatform(text string) bool {
-	_, _, isCommand := command.In(l.env.Manifest.Current).Parse(text, commandPrefix())
+	_, _, isCommand := command.In(l.env.Manifest.Current).On(manifest.ConnectorSlack).Parse(text, commandPrefix())
 	_, _, isVerdict := command.ParseVerdict(text)
 	return isCommand || isVerdict
 }
@@ -202,7 +202,8 @@ func (l *listener) isForPlatform(text string) bool {
 func (l *listener) updateThread(ctx, lookups context.Context, m *message, known thread) error {
 	who := l.emptyEnvelope(m)
 	text := decode(withoutMention(m.text, l.self.UserID), func(user string) string { return user })
-	if c, _, _ := command.Parse(text, commandPrefix()); c.Name == command.Leave && !m.direct() {
+	c, _, _ := command.On(manifest.ConnectorSlack).Parse(text, commandPrefix())
+	if c.Name == command.Leave && !m.direct() {
 		if admitted, err := l.client.Admitted(lookups, who); !admitted {
 			return err
 		}

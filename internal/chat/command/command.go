@@ -5,6 +5,8 @@ package command
 import (
 	"strings"
 	"unicode"
+
+	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
 // A Command is one row of the table of chat commands.
@@ -43,7 +45,7 @@ func All() []Command {
 	}
 }
 
-// Leave is the name of the command that makes the bot stop following a Slack thread.
+// Leave is the name of the command that makes the bot stop following a thread.
 const Leave = "leave"
 
 // Agent is the name of the command that lists a sender's agents and switches between them.
@@ -52,14 +54,13 @@ const Agent = "agent"
 // Reminders is the name of the command that lists and cancels a person's reminders.
 const Reminders = "reminders"
 
-// For returns the commands of the channel whose commands start with prefix, the optional ones included.
-// Slack, whose prefix is "!", has one that the others lack.
-func For(prefix string) []Command {
+// For returns the commands of the connector with that name, the optional ones included.
+func For(connector string) []Command {
 	commands := append(All(),
 		Command{Name: Agent, Summary: "List the agents here, or switch to one", Disruptive: true, Optional: true},
 		Command{Name: Reminders, Summary: "List or cancel your reminders", Optional: true},
 	)
-	if prefix != "!" {
+	if !manifest.SpecOf(connector).FollowsThreads {
 		return commands
 	}
 	return append(commands, Command{Name: Leave, Summary: "Stop following this thread until the next mention"})
@@ -67,8 +68,12 @@ func For(prefix string) []Command {
 
 // Parse returns the command that text starts with, and the text after it. A
 // command starts with "/", or with prefix if that is not empty. For a word that
-// is not in the table, ok is false.
+// is not a command on every connector, ok is false. [Set.On] adds one connector's own commands.
 func Parse(text, prefix string) (command Command, rest string, ok bool) {
+	return parse(text, prefix, "")
+}
+
+func parse(text, prefix, connector string) (command Command, rest string, ok bool) {
 	text = strings.TrimSpace(text)
 	word, prefixed := strings.CutPrefix(text, "/")
 	if !prefixed && prefix != "" {
@@ -81,7 +86,7 @@ func Parse(text, prefix string) (command Command, rest string, ok bool) {
 		return Command{}, "", false
 	}
 	word = strings.ToLower(word)
-	for _, c := range For(prefix) {
+	for _, c := range For(connector) {
 		if word == c.Name || word == c.alias {
 			return c, rest, true
 		}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
+	"github.com/openstation-dev/openstation/internal/manifest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -39,6 +40,17 @@ func TestEachButtonAnswersItsOwnRequest(t *testing.T) {
 	for _, text := range []string{"os:once:>", "os:once:aaaa.bbbbb", "os:once:", "do not " + approval.Buttons[0].Id} {
 		if _, _, ok := command.ParseVerdict(text); ok {
 			t.Errorf("%q passes for an answer", text)
+		}
+	}
+}
+
+func TestOnlyAConnectorThatFollowsThreadsHasLeave(t *testing.T) {
+	t.Parallel()
+	for _, spec := range manifest.ConnectorSpecs() {
+		for _, prefix := range []string{"", "!"} {
+			if _, _, ok := command.On(spec.Name).Parse("/leave", prefix); ok != spec.FollowsThreads {
+				t.Errorf("on %s with the prefix %q, /leave is a command: %t", spec.Name, prefix, ok)
+			}
 		}
 	}
 }

@@ -87,7 +87,7 @@ var mention = regexp.MustCompile(`(?:<@[^<>]*>|@[\pL\pN_.-]+)[,:]*`)
 func readsAsCommand(id string, commands command.Set) bool {
 	text := strings.TrimSpace(mention.ReplaceAllString(id, " "))
 	isCommand := slices.ContainsFunc(manifest.ConnectorSpecs(), func(spec manifest.ConnectorSpec) bool {
-		_, _, ok := commands.Parse(text, spec.CommandPrefix)
+		_, _, ok := commands.On(spec.Name).Parse(text, spec.CommandPrefix)
 		return ok
 	})
 	_, _, isVerdict := command.ParseVerdict(text)
