@@ -50,6 +50,8 @@ type Reply struct {
 	Approval string
 
 	files *store.Files
+	// message has the receipt that holds the send notes. It is set when the reply is planned.
+	message *pendingMessage
 	// lastTextSent, if it is set, is given the id of the last message with text, which carries any buttons.
 	lastTextSent func(messageID string)
 	// textSent, if it is set, is given the id of each message with text.
@@ -65,6 +67,11 @@ func (r Reply) TextWithButtons() string {
 		return r.Markdown()
 	}
 	return r.Markdown() + "\n\n" + reply.FallbackMarkdown(r.Buttons)
+}
+
+// KeptFromAgent reports whether the reply refuses an admitted sender's message, so that no agent saw it.
+func (r Reply) KeptFromAgent() bool {
+	return isRefusal(r.Outcome) && r.Status != pb.Status_STATUS_FORBIDDEN && r.Status != pb.Status_STATUS_STOPPED
 }
 
 // A Downloader fetches the attachments that its messages listed as downloads.

@@ -114,6 +114,7 @@ func (m *pendingMessage) plan(r Reply) (parts []Part) {
 	if strings.TrimSpace(r.Markdown()) == "" && len(r.Buttons)+len(r.Files) == 0 {
 		return nil
 	}
+	r.message = m
 	err := recoverPanic(func() error {
 		parts = m.inbox.channel.Parts(r)
 		return nil

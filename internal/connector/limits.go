@@ -3,6 +3,7 @@ package connector
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -16,6 +17,9 @@ const (
 
 	maxName = 200
 )
+
+// MaxBacklogAge is the age after which a message that a channel finds in its history is no longer answered.
+const MaxBacklogAge = 24 * time.Hour
 
 // The refusals for a message past a limit. A connector puts one in
 // Envelope.Problem, so that only an admitted sender is told.

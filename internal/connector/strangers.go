@@ -32,6 +32,15 @@ func (in *Inbox) IsFromStranger(envelope *pb.Envelope) bool {
 	return !admitted && turn.Person == "" && !turn.Background
 }
 
+// Admits reports whether a route admits a message's sender. Like IsFromStranger, it decides by this process's
+// own manifest, so a channel must still pass the message to Accept.
+func (in *Inbox) Admits(envelope *pb.Envelope) bool {
+	who := withoutContent(envelope)
+	who.Connector = in.client.env.Name
+	_, admitted := admission.Resolve(in.client.env.Manifest.Current(), who)
+	return admitted
+}
+
 // Drops reports whether Accept would drop a message, because it is from a stranger who is over the rate
 // limit. A channel can ask before it makes costly calls for the message. The envelope needs no content.
 func (in *Inbox) Drops(envelope *pb.Envelope) bool {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/connector"
 )
 
 const (
@@ -22,8 +23,6 @@ const (
 	// go unnoticed, so the position never passes a message that such a socket has lost.
 	positionLag = 3 * pingTimeout
 
-	// maxBacklogAge is the age after which a missed message is no longer answered.
-	maxBacklogAge = 24 * time.Hour
 	// backlogLookupTimeout is longer than lookupTimeout, because no acknowledgement is due.
 	backlogLookupTimeout = 10 * time.Second
 )
@@ -31,7 +30,7 @@ const (
 // startPosition stores the present as the position if there is none, so that the first start answers
 // nothing from before it.
 func (l *listener) startPosition(ctx context.Context) error {
-	return changeState(ctx, l.client.State, positionKey, func(position *string) {
+	return connector.ChangeState(ctx, l.client.State, positionKey, func(position *string) {
 		*position = cmp.Or(*position, timestamp(time.Now()))
 	})
 }
@@ -56,7 +55,7 @@ func (l *listener) keepUp(ctx context.Context, attempted func()) {
 		if backoff.Sleep(ctx, positionLag) != nil || l.storeFailed.Load() {
 			continue
 		}
-		err := changeState(ctx, l.client.State, positionKey, func(position *string) {
+		err := connector.ChangeState(ctx, l.client.State, positionKey, func(position *string) {
 			*position = max(*position, reached)
 		})
 		if err != nil && ctx.Err() == nil {
@@ -70,7 +69,7 @@ type backlogReader struct {
 	*listener
 	// since is the ts after which messages are answered.
 	since string
-	// started is the ts at which the pass started, and oldest is maxBacklogAge before that.
+	// started is the ts at which the pass started, and oldest is connector.MaxBacklogAge before that.
 	started, oldest string
 	// threadCalls leaves part of the rate limit of conversations.replies for quoting threads.
 	threadCalls *rate.Limiter
@@ -79,11 +78,11 @@ type backlogReader struct {
 // readBacklog stores the messages for the bot that were sent after the position. An error in one
 // channel does not keep it from reading the others.
 func (l *listener) readBacklog(ctx context.Context) error {
-	position, err := getState[string](ctx, l.client.State, positionKey)
+	position, err := connector.GetState[string](ctx, l.client.State, positionKey)
 	if err != nil || position == "" {
 		return err
 	}
-	oldest := timestamp(time.Now().Add(-maxBacklogAge))
+	oldest := timestamp(time.Now().Add(-connector.MaxBacklogAge))
 	if position < oldest {
 		l.env.Log.Warn("skipped the messages that are more than 24 hours old", "from", position, "to", oldest)
 	}
@@ -211,7 +210,7 @@ func (r *backlogReader) store(ctx context.Context, posts []post) error {
 	}
 	for _, conversation := range slices.Sorted(maps.Keys(conversations)) {
 		stored := make(chan error, 1)
-		r.queues.add(conversation, func() { stored <- r.storeInOrder(ctx, conversations[conversation]) })
+		r.queues.Add(conversation, func() { stored <- r.storeInOrder(ctx, conversations[conversation]) })
 		if err := <-stored; err != nil {
 			return err
 		}

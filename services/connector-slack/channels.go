@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/openstation-dev/openstation/internal/connector"
 )
 
 const channelsKey = "channels"
@@ -13,7 +15,7 @@ const channelsKey = "channels"
 // knownChannels lists the DMs and channels in which someone has written to the bot, so that their
 // history can be read without the scopes for listing them. It also keeps their former ids.
 type knownChannels struct {
-	state *stateBucket
+	state *connector.StateBucket
 
 	mu sync.Mutex
 	// former has each channel's earlier ids, newest first.
@@ -21,7 +23,7 @@ type knownChannels struct {
 }
 
 func (k *knownChannels) load(ctx context.Context) error {
-	former, err := getState[map[string][]string](ctx, k.state, channelsKey)
+	former, err := connector.GetState[map[string][]string](ctx, k.state, channelsKey)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.former = former
@@ -68,7 +70,7 @@ func (k *knownChannels) rename(ctx context.Context, change idChange) error {
 
 // change edits the stored list first, so that memory never has a channel that the store lacks.
 func (k *knownChannels) change(ctx context.Context, edit func(former map[string][]string)) error {
-	err := changeState(ctx, k.state, channelsKey, func(stored *map[string][]string) {
+	err := connector.ChangeState(ctx, k.state, channelsKey, func(stored *map[string][]string) {
 		if *stored == nil {
 			*stored = map[string][]string{}
 		}

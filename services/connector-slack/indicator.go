@@ -8,6 +8,7 @@ import (
 	slackapi "github.com/slack-go/slack"
 
 	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/connector"
 )
 
 // An indicator is a way to show that a turn is running. The values are stored.
@@ -177,7 +178,7 @@ func (c *channel) storeIndicator(ctx context.Context, a address, i indicator) {
 	defer cancel()
 	c.indicators.storing.Lock()
 	defer c.indicators.storing.Unlock()
-	err := changeState(ctx, c.client.State, indicatorsKey, func(stored *map[string]indicator) {
+	err := connector.ChangeState(ctx, c.client.State, indicatorsKey, func(stored *map[string]indicator) {
 		if *stored == nil {
 			*stored = map[string]indicator{}
 		}
@@ -191,7 +192,7 @@ func (c *channel) storeIndicator(ctx context.Context, a address, i indicator) {
 // removeOldIndicators removes the indicators that an earlier leader left. A turn that still runs shows
 // its indicator again.
 func (c *channel) removeOldIndicators(ctx context.Context) error {
-	stored, err := getState[map[string]indicator](ctx, c.client.State, indicatorsKey)
+	stored, err := connector.GetState[map[string]indicator](ctx, c.client.State, indicatorsKey)
 	for address, i := range stored {
 		c.indicators.removals.Go(func() { c.removeIndicator(ctx, parseAddress(address), i) })
 	}

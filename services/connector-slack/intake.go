@@ -12,7 +12,6 @@ import (
 	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/manifest"
-	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -57,7 +56,7 @@ func (l *listener) storeNew(ctx, lookups context.Context, m *message) error {
 	var known thread
 	if m.thread != "" {
 		var err error
-		if known, err = getState[thread](ctx, l.client.State, threadKey(l.conversation(m.address))); err != nil {
+		if known, err = connector.GetState[thread](ctx, l.client.State, threadKey(l.conversation(m.address))); err != nil {
 			return err
 		}
 	}
@@ -95,7 +94,7 @@ func (l *listener) storeNew(ctx, lookups context.Context, m *message) error {
 		return err
 	}
 	if m.press != nil {
-		l.queues.add("press "+m.String(), func() { l.showPress(ctx, m) })
+		l.queues.Add("press "+m.String(), func() { l.showPress(ctx, m) })
 	}
 	return l.reportMissing(ctx, m)
 }
@@ -108,7 +107,7 @@ func (l *listener) storeEdit(ctx, lookups context.Context, m *message) error {
 		return err
 	}
 	if receipt == nil {
-		if m.edit.addsMention && m.sent > timestamp(time.Now().Add(-maxBacklogAge)) {
+		if m.edit.addsMention && m.sent > timestamp(time.Now().Add(-connector.MaxBacklogAge)) {
 			return l.storeNew(ctx, lookups, m)
 		}
 		return nil
@@ -159,24 +158,13 @@ func (l *listener) envelope(lookups context.Context, m *message) *pb.Envelope {
 	return envelope
 }
 
-// reportMissing tells the sender what the agent did not get. The notice is stored as a message with a
-// problem, so it is sent once, also after a crash, and only to an admitted sender. It has a
-// conversation of its own, so that it does not come between messages that the inbox joins.
+// reportMissing tells the sender what the agent did not get.
 func (l *listener) reportMissing(ctx context.Context, m *message) error {
 	missing := m.missing
 	if l.env.Manifest.Current().Transcribe != nil {
 		missing = m.missingDespiteTranscription()
 	}
-	if len(missing) == 0 {
-		return nil
-	}
-	envelope := l.emptyEnvelope(m)
-	envelope.Key += "/missing"
-	envelope.Conversation += "/missing"
-	envelope.Discreet = true
-	envelope.Problem = "I left out " + markdown.Escape(strings.Join(slices.Compact(missing), "; ")) +
-		". If it matters, paste the text or upload a copy."
-	return l.inbox.Accept(ctx, connector.Message{Envelope: envelope, Address: m.String()})
+	return l.inbox.ReportLeftOut(ctx, l.emptyEnvelope(m), m.String(), missing)
 }
 
 func (l *listener) warnIfExternal(m *message) {

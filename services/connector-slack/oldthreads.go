@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/openstation-dev/openstation/internal/connector"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // A bot token cannot search Slack or list threads by their latest reply. So a new reply in a thread that
-// began before maxBacklogAge is found only through its parent, or by asking for that thread.
+// began before connector.MaxBacklogAge is found only through its parent, or by asking for that thread.
 const (
 	// maxOldPages limits how far back one channel is searched for such parents. Each page costs a call.
 	maxOldPages = 5
@@ -66,7 +67,7 @@ func (r *backlogReader) listOldJoinedThreads(ctx context.Context, searched map[a
 	}
 	var threads []thread
 	for _, entry := range entries {
-		t := decodeState[thread](entry.Record)
+		t := connector.DecodeState[thread](entry.Record)
 		isOld := strings.HasPrefix(entry.Key, "thread.") && t.TS != "" && t.TS <= r.oldest
 		if isOld && !t.Left && !searched[address{channel: t.Channel, thread: t.TS}] {
 			threads = append(threads, t)

@@ -6,16 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/openstation-dev/openstation/internal/connector"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
-)
-
-// The limits on a quoted thread. Its first message is always quoted.
-const (
-	maxQuotedReplies = 50
-	maxQuotedBytes   = 32 << 10 // of all replies together
-	maxPostBytes     = 16 << 10
 )
 
 // A threadQuote is the part of a thread that came before a message.
@@ -43,14 +36,7 @@ func (l *listener) quoteThread(ctx context.Context, m *message, seenUntil string
 	if len(posts) > 0 && posts[0].TS == m.thread {
 		first, posts = posts[:1], posts[1:]
 	}
-	from, size := len(posts), 0
-	for from > 0 && len(posts)-from < maxQuotedReplies {
-		size += min(len(describePost(&posts[from-1])), maxPostBytes)
-		if size > maxQuotedBytes {
-			break
-		}
-		from--
-	}
+	from := connector.FirstQuotedReply(len(posts), func(i int) string { return describePost(&posts[i]) })
 	for _, p := range slices.Concat(first, posts[from:]) {
 		l.names.prefetch(p.User)
 	}
@@ -58,10 +44,7 @@ func (l *listener) quoteThread(ctx context.Context, m *message, seenUntil string
 	var c content
 	add := func(posts []post) {
 		for _, p := range posts {
-			text := describePost(&p)
-			if len(text) > maxPostBytes {
-				text = lines(strings.ToValidUTF8(text[:maxPostBytes], ""), c.leaveOut("the end of a long message"))
-			}
+			text := connector.CutQuotedPost(describePost(&p), c.leaveOut)
 			c.quotes = append(c.quotes, quote{l.speaker(ctx, &p), text})
 		}
 	}
@@ -90,7 +73,7 @@ func describePost(p *post) string {
 	c := readContent(p)
 	parts := []string{c.text}
 	for _, q := range c.quotes {
-		parts = append(parts, "[Quoted] "+attribute(escape(q.author), q.text))
+		parts = append(parts, "[Quoted] "+connector.Attribute(escape(q.author), q.text))
 	}
 	for _, f := range c.files {
 		parts = append(parts, escape("[File, not downloaded: "+strconv.Quote(f.name())+"]"))
@@ -98,29 +81,11 @@ func describePost(p *post) string {
 	return lines(parts...)
 }
 
-// joinQuotes makes the one quote that an envelope has room for. It returns nil if there is nothing to
-// quote.
+// joinQuotes decodes the quotes and joins them. It returns nil if there is nothing to quote.
 func (l *listener) joinQuotes(ctx context.Context, quotes []quote) *pb.Quote {
-	if len(quotes) == 0 {
-		return nil
-	}
-	if len(quotes) == 1 {
-		return &pb.Quote{Author: quotes[0].author, Text: l.decode(ctx, quotes[0].text)}
-	}
-	parts := make([]string, len(quotes))
+	decoded := make([]*pb.Quote, len(quotes))
 	for i, q := range quotes {
-		parts[i] = attribute(q.author, l.decode(ctx, q.text))
+		decoded[i] = &pb.Quote{Author: q.author, Text: l.decode(ctx, q.text)}
 	}
-	return &pb.Quote{Text: lines(parts...)}
-}
-
-// attribute puts the author before a text. It indents the later lines, so that none of them can be
-// mistaken for another speaker's message.
-func attribute(author, text string) string {
-	indent := strings.NewReplacer(
-		"\r\n", "\n  ", "\n", "\n  ", "\r", "\n  ", "\u0085", "\n  ", "\u2028", "\n  ", "\u2029", "\n  ")
-	if author != "" {
-		text = author + ": " + text
-	}
-	return indent.Replace(text)
+	return connector.JoinQuotes(decoded)
 }

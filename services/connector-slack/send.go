@@ -28,7 +28,7 @@ func (c *channel) Parts(r connector.Reply) []connector.Part {
 		first := parts[0]
 		parts[0] = func(ctx context.Context) error {
 			refused := func(id string) bool {
-				return isRefusal(r.Outcome) && r.ID == string(c.client.TurnID(c.key(&message{address: a, id: id})))
+				return r.KeptFromAgent() && r.ID == string(c.client.TurnID(c.key(&message{address: a, id: id})))
 			}
 			if err := c.recordReply(ctx, c.conversation(a), refused); err != nil {
 				return err
@@ -37,16 +37,6 @@ func (c *channel) Parts(r connector.Reply) []connector.Part {
 		}
 	}
 	return parts
-}
-
-// isRefusal reports whether a message with that outcome was kept from the agent.
-func isRefusal(outcome *pb.Outcome) bool {
-	if outcome.Status == pb.Status_STATUS_OVER_BUDGET {
-		return outcome.Agent == "" // A budget can also end a turn that an agent has begun.
-	}
-	return slices.Contains([]pb.Status{
-		pb.Status_STATUS_BUSY, pb.Status_STATUS_AT_CAPACITY, pb.Status_STATUS_RATE_LIMITED, pb.Status_STATUS_REJECTED,
-	}, outcome.Status)
 }
 
 // Split renders Markdown as the contents of markdown blocks.

@@ -21,7 +21,7 @@ const pingTimeout = 30 * time.Second
 func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	l := &listener{channel: c, inbox: inbox}
-	defer l.queues.wait()
+	defer l.queues.Wait()
 	defer cancel(nil)
 	go func() {
 		select {
@@ -50,7 +50,7 @@ func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) error {
 type listener struct {
 	*channel
 	inbox  *connector.Inbox
-	queues queues
+	queues connector.KeyedQueues
 
 	// storeFailed is set if a message from the socket could not be stored, so history must be read again.
 	storeFailed atomic.Bool
@@ -161,7 +161,7 @@ func (l *listener) receive(ctx context.Context, conn *connection, request *socke
 		l.env.Log.Warn("skipped an envelope that could not be decoded", "type", request.Type, "error", err)
 	}
 	if m == nil {
-		l.queues.add("", ack)
+		l.queues.Add("", ack)
 		return
 	}
 	m.backlog = m.sent < conn.opened && m.edit == nil
@@ -170,7 +170,7 @@ func (l *listener) receive(ctx context.Context, conn *connection, request *socke
 		return
 	}
 	// Slack retries missed events in any order. The history has the right order, so it goes first.
-	l.queues.add("retries", func() {
+	l.queues.Add("retries", func() {
 		<-conn.backlogRead
 		l.enqueue(ctx, m, ack)
 	})
@@ -178,7 +178,7 @@ func (l *listener) receive(ctx context.Context, conn *connection, request *socke
 
 func (l *listener) enqueue(ctx context.Context, m *message, ack func()) {
 	deadline := time.Now().Add(lookupTimeout)
-	l.queues.add(l.conversation(m.address), func() {
+	l.queues.Add(l.conversation(m.address), func() {
 		if err := l.storeMessage(ctx, m, deadline); err == nil {
 			ack()
 		} else if ctx.Err() == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
 )
 
@@ -68,7 +69,7 @@ func threadKey(conversation string) string { return "thread." + id.Hash(conversa
 
 // saveThread stores a thread. One that was answered in the meantime stays joined.
 func (c *channel) saveThread(ctx context.Context, conversation string, t thread) error {
-	return changeState(ctx, c.client.State, threadKey(conversation), func(stored *thread) {
+	return connector.ChangeState(ctx, c.client.State, threadKey(conversation), func(stored *thread) {
 		if stored.Joined && !t.Left {
 			t.Joined, t.Invited = true, nil
 		}
@@ -80,7 +81,7 @@ func (c *channel) saveThread(ctx context.Context, conversation string, t thread)
 // because outside a DM only admitted senders get a reply. If the message that quoted the thread was
 // refused, the next message must quote the thread again.
 func (c *channel) recordReply(ctx context.Context, conversation string, refused func(id string) bool) error {
-	return changeState(ctx, c.client.State, threadKey(conversation), func(t *thread) {
+	return connector.ChangeState(ctx, c.client.State, threadKey(conversation), func(t *thread) {
 		if len(t.Invited) > 0 {
 			t.Joined, t.Invited, t.Left = true, nil, false
 		}

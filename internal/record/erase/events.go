@@ -294,7 +294,7 @@ func (p *Plan) withoutQuoted(event *pb.Event) *pb.Event {
 	return kept
 }
 
-// withoutTheirReplies removes the person's messages from a quote of several. The Slack connector starts each
+// withoutTheirReplies removes the person's messages from a quote of several. connector.Attribute starts each
 // message of a thread with "AUTHOR: ", and indents its later lines.
 func (p *Plan) withoutTheirReplies(chat address, quoted string) string {
 	var theirs bool

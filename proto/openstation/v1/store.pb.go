@@ -388,7 +388,9 @@ type Receipt struct {
 	// Whether a part of a Delivery could not be sent. A closed receipt keeps it.
 	DeliveryFailed bool `protobuf:"varint,19,opt,name=delivery_failed,json=deliveryFailed,proto3" json:"delivery_failed,omitempty"`
 	// Where the parts of a job's post have been sent so far.
-	PostPlaces    []*PostPlace `protobuf:"bytes,25,rep,name=post_places,json=postPlaces,proto3" json:"post_places,omitempty"`
+	PostPlaces []*PostPlace `protobuf:"bytes,25,rep,name=post_places,json=postPlaces,proto3" json:"post_places,omitempty"`
+	// What the channel noted before its latest send, by the id of the reply, in the connector's own encoding.
+	SendNotes     map[string]string `protobuf:"bytes,40,rep,name=send_notes,json=sendNotes,proto3" json:"send_notes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,6 +561,13 @@ func (x *Receipt) GetDeliveryFailed() bool {
 func (x *Receipt) GetPostPlaces() []*PostPlace {
 	if x != nil {
 		return x.PostPlaces
+	}
+	return nil
+}
+
+func (x *Receipt) GetSendNotes() map[string]string {
+	if x != nil {
+		return x.SendNotes
 	}
 	return nil
 }
@@ -1462,7 +1471,7 @@ const file_openstation_v1_store_proto_rawDesc = "" +
 	"\x04turn\x18\x01 \x01(\tR\x04turn\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\tR\x06sender\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12#\n" +
-	"\rmore_expected\x18\x04 \x01(\bR\fmoreExpected\"\xfe\x05\n" +
+	"\rmore_expected\x18\x04 \x01(\bR\fmoreExpected\"\x83\a\n" +
 	"\aReceipt\x124\n" +
 	"\benvelope\x18\x01 \x01(\v2\x18.openstation.v1.EnvelopeR\benvelope\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x126\n" +
@@ -1488,7 +1497,12 @@ const file_openstation_v1_store_proto_rawDesc = "" +
 	"\ftold_blocked\x18\x12 \x01(\bR\vtoldBlocked\x12'\n" +
 	"\x0fdelivery_failed\x18\x13 \x01(\bR\x0edeliveryFailed\x12:\n" +
 	"\vpost_places\x18\x19 \x03(\v2\x19.openstation.v1.PostPlaceR\n" +
-	"postPlaces\"\x90\x01\n" +
+	"postPlaces\x12E\n" +
+	"\n" +
+	"send_notes\x18( \x03(\v2&.openstation.v1.Receipt.SendNotesEntryR\tsendNotes\x1a<\n" +
+	"\x0eSendNotesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x90\x01\n" +
 	"\bDownload\x12\x10\n" +
 	"\x03ref\x18\x01 \x01(\tR\x03ref\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
@@ -1559,7 +1573,7 @@ func file_openstation_v1_store_proto_rawDescGZIP() []byte {
 	return file_openstation_v1_store_proto_rawDescData
 }
 
-var file_openstation_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_openstation_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_openstation_v1_store_proto_goTypes = []any{
 	(*Stored)(nil),                // 0: openstation.v1.Stored
 	(*TurnRecord)(nil),            // 1: openstation.v1.TurnRecord
@@ -1579,40 +1593,42 @@ var file_openstation_v1_store_proto_goTypes = []any{
 	(*Attachment)(nil),            // 15: openstation.v1.Attachment
 	(*Chunk)(nil),                 // 16: openstation.v1.Chunk
 	(*Usage)(nil),                 // 17: openstation.v1.Usage
-	(*Outcome)(nil),               // 18: openstation.v1.Outcome
-	(*Turn)(nil),                  // 19: openstation.v1.Turn
-	(*Checkpoint)(nil),            // 20: openstation.v1.Checkpoint
-	(*Heard)(nil),                 // 21: openstation.v1.Heard
-	(*Envelope)(nil),              // 22: openstation.v1.Envelope
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*PostPlace)(nil),             // 24: openstation.v1.PostPlace
-	(*Voice)(nil),                 // 25: openstation.v1.Voice
-	(*File)(nil),                  // 26: openstation.v1.File
+	nil,                           // 18: openstation.v1.Receipt.SendNotesEntry
+	(*Outcome)(nil),               // 19: openstation.v1.Outcome
+	(*Turn)(nil),                  // 20: openstation.v1.Turn
+	(*Checkpoint)(nil),            // 21: openstation.v1.Checkpoint
+	(*Heard)(nil),                 // 22: openstation.v1.Heard
+	(*Envelope)(nil),              // 23: openstation.v1.Envelope
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*PostPlace)(nil),             // 25: openstation.v1.PostPlace
+	(*Voice)(nil),                 // 26: openstation.v1.Voice
+	(*File)(nil),                  // 27: openstation.v1.File
 }
 var file_openstation_v1_store_proto_depIdxs = []int32{
-	18, // 0: openstation.v1.TurnRecord.outcome:type_name -> openstation.v1.Outcome
-	19, // 1: openstation.v1.TurnRecord.waiting:type_name -> openstation.v1.Turn
-	20, // 2: openstation.v1.TurnRecord.checkpoint:type_name -> openstation.v1.Checkpoint
-	21, // 3: openstation.v1.TurnRecord.heard:type_name -> openstation.v1.Heard
+	19, // 0: openstation.v1.TurnRecord.outcome:type_name -> openstation.v1.Outcome
+	20, // 1: openstation.v1.TurnRecord.waiting:type_name -> openstation.v1.Turn
+	21, // 2: openstation.v1.TurnRecord.checkpoint:type_name -> openstation.v1.Checkpoint
+	22, // 3: openstation.v1.TurnRecord.heard:type_name -> openstation.v1.Heard
 	3,  // 4: openstation.v1.Queue.entries:type_name -> openstation.v1.QueueEntry
-	22, // 5: openstation.v1.Receipt.envelope:type_name -> openstation.v1.Envelope
+	23, // 5: openstation.v1.Receipt.envelope:type_name -> openstation.v1.Envelope
 	5,  // 6: openstation.v1.Receipt.downloads:type_name -> openstation.v1.Download
-	18, // 7: openstation.v1.Receipt.outcome:type_name -> openstation.v1.Outcome
-	23, // 8: openstation.v1.Receipt.received:type_name -> google.protobuf.Timestamp
-	24, // 9: openstation.v1.Receipt.post_places:type_name -> openstation.v1.PostPlace
-	25, // 10: openstation.v1.Download.voice:type_name -> openstation.v1.Voice
-	9,  // 11: openstation.v1.Pool.tickets:type_name -> openstation.v1.Ticket
-	23, // 12: openstation.v1.EndedSession.ended:type_name -> google.protobuf.Timestamp
-	16, // 13: openstation.v1.TranscriptEntry.chunk:type_name -> openstation.v1.Chunk
-	14, // 14: openstation.v1.TranscriptEntry.attachments:type_name -> openstation.v1.Attachments
-	15, // 15: openstation.v1.Attachments.files:type_name -> openstation.v1.Attachment
-	26, // 16: openstation.v1.Attachment.file:type_name -> openstation.v1.File
-	23, // 17: openstation.v1.Usage.time:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	19, // 7: openstation.v1.Receipt.outcome:type_name -> openstation.v1.Outcome
+	24, // 8: openstation.v1.Receipt.received:type_name -> google.protobuf.Timestamp
+	25, // 9: openstation.v1.Receipt.post_places:type_name -> openstation.v1.PostPlace
+	18, // 10: openstation.v1.Receipt.send_notes:type_name -> openstation.v1.Receipt.SendNotesEntry
+	26, // 11: openstation.v1.Download.voice:type_name -> openstation.v1.Voice
+	9,  // 12: openstation.v1.Pool.tickets:type_name -> openstation.v1.Ticket
+	24, // 13: openstation.v1.EndedSession.ended:type_name -> google.protobuf.Timestamp
+	16, // 14: openstation.v1.TranscriptEntry.chunk:type_name -> openstation.v1.Chunk
+	14, // 15: openstation.v1.TranscriptEntry.attachments:type_name -> openstation.v1.Attachments
+	15, // 16: openstation.v1.Attachments.files:type_name -> openstation.v1.Attachment
+	27, // 17: openstation.v1.Attachment.file:type_name -> openstation.v1.File
+	24, // 18: openstation.v1.Usage.time:type_name -> google.protobuf.Timestamp
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_openstation_v1_store_proto_init() }
@@ -1638,7 +1654,7 @@ func file_openstation_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_openstation_v1_store_proto_rawDesc), len(file_openstation_v1_store_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,17 +1,17 @@
-package slack
+package connector
 
 import "sync"
 
-// queues runs the functions that share a key in order, and those of different keys concurrently.
+// KeyedQueues runs the functions that share a key in order, and those of different keys concurrently.
 // The zero value is ready for use.
-type queues struct {
+type KeyedQueues struct {
 	workers sync.WaitGroup
 	mu      sync.Mutex
 	waiting map[string][]func() // A key is present for as long as its worker runs.
 }
 
-// add queues run, and starts a worker for the key if it has none. It never blocks.
-func (q *queues) add(key string, run func()) {
+// Add queues run, and starts a worker for the key if it has none. It never blocks.
+func (q *KeyedQueues) Add(key string, run func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.waiting == nil {
@@ -29,7 +29,7 @@ func (q *queues) add(key string, run func()) {
 }
 
 // next removes and returns the key's first function. If there is none, it deletes the key and returns nil.
-func (q *queues) next(key string) func() {
+func (q *KeyedQueues) next(key string) func() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	waiting := q.waiting[key]
@@ -41,5 +41,5 @@ func (q *queues) next(key string) func() {
 	return waiting[0]
 }
 
-// wait returns once every queued function has run.
-func (q *queues) wait() { q.workers.Wait() }
+// Wait returns once every queued function has run.
+func (q *KeyedQueues) Wait() { q.workers.Wait() }
