@@ -3,9 +3,9 @@ package openstation
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/services/executor"
 )
 
@@ -48,7 +48,7 @@ type mcpServer struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
-var mcpName = regexp.MustCompile(`^[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*$`)
+var mcpName = lazy.Compile(`^[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*$`)
 
 func (s MCPToolSurface) addTo(o *executor.Options) (err error) {
 	for _, name := range append([]string{s.Name}, s.Tools...) {

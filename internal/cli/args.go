@@ -3,13 +3,13 @@ package cli
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/spf13/cobra"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
@@ -119,7 +119,7 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	return usagef("%s takes no arguments; a workspace goes before it: `openstation %s %s`", name, args[0], name)
 }
 
-var flagShape = regexp.MustCompile(`^--?([a-zA-Z][a-zA-Z0-9-]*)(=|$)`)
+var flagShape = lazy.Compile(`^--?([a-zA-Z][a-zA-Z0-9-]*)(=|$)`)
 
 // protectText moves the text of an ask after "--", so that a text such as "- buy milk" is not read
 // as a flag.

@@ -2,9 +2,10 @@ package gate
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // Access is what an agent's rules say about files and hosts, in terms that a sandbox can enforce.
@@ -64,8 +65,8 @@ func (w *Workspace) Access(agent string, extra Rules, home string) (a Access) {
 
 var (
 	// beforeWildcard matches a pattern up to its first wildcard.
-	beforeWildcard = regexp.MustCompile(`^(\\.|[^\\*?[])*`)
-	escaped        = regexp.MustCompile(`\\(.)`)
+	beforeWildcard = lazy.Compile(`^(\\.|[^\\*?[])*`)
+	escaped        = lazy.Compile(`\\(.)`)
 )
 
 func (w *Workspace) fileRule(r Rule, home string) FileRule {

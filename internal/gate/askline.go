@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // A coverage says which rules cover one part of a shell line.
@@ -81,9 +83,9 @@ func hasOnlySimpleCommands(file *syntax.File) bool {
 }
 
 var (
-	descriptor = regexp.MustCompile(`^[0-9]$`)
+	descriptor = lazy.Compile(`^[0-9]$`)
 	// plainWord matches a word that means the same with and without quotes.
-	plainWord = regexp.MustCompile(`^[\pL\pN_./:,@%+=-]+$`)
+	plainWord = lazy.Compile(`^[\pL\pN_./:,@%+=-]+$`)
 )
 
 func (p *Policy) commandCoverage(line string, call *syntax.CallExpr) coverage {

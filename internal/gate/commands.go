@@ -3,12 +3,12 @@ package gate
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
@@ -88,9 +88,9 @@ func (w *Workspace) Hooks() []Hook {
 }
 
 var (
-	projectDir  = regexp.MustCompile(`\$(\{CLAUDE_PROJECT_DIR(:-[^}]*)?\}|CLAUDE_PROJECT_DIR\b|\{PWD\}|PWD\b)`)
+	projectDir  = lazy.Compile(`\$(\{CLAUDE_PROJECT_DIR(:-[^}]*)?\}|CLAUDE_PROJECT_DIR\b|\{PWD\}|PWD\b)`)
 	unquoter    = strings.NewReplacer(`"`, "", "'", "", `\ `, " ")
-	withDefault = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`)
+	withDefault = lazy.Compile(`\$\{\w+:-([^}]*)\}`)
 )
 
 // expandKnown fills in the variables whose value needs no environment.

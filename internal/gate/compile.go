@@ -3,9 +3,9 @@ package gate
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
@@ -199,7 +199,7 @@ func (w *Workspace) ExtraFolders(agent string) []Node {
 
 // globSpecial matches what has a meaning in claudeMdExcludes, which takes no
 // backslash escapes.
-var globSpecial = regexp.MustCompile(`[][\\(){}*|"]`)
+var globSpecial = lazy.Compile(`[][\\(){}*|"]`)
 
 // parentInstructions returns globs for the instruction files that Claude would load from the folders
 // above the workspace.

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
@@ -29,10 +29,10 @@ type field struct {
 }
 
 var (
-	frontmatter = regexp.MustCompile(`(?s)\A---[ \t]*(\n.*?)\n---`)
-	looseField  = regexp.MustCompile(`^([\w-]+):\s*(.*)$`)
+	frontmatter = lazy.Compile(`(?s)\A---[ \t]*(\n.*?)\n---`)
+	looseField  = lazy.Compile(`^([\w-]+):\s*(.*)$`)
 	// listedRule is one rule of a line such as "Read, Bash(git log:*) Grep".
-	listedRule = regexp.MustCompile(`[\w*.-]+(\((?:[^()]|\([^()]*\))*\))?`)
+	listedRule = lazy.Compile(`[\w*.-]+(\((?:[^()]|\([^()]*\))*\))?`)
 )
 
 // readDocuments skips a file that cannot be read, as Claude does.

@@ -4,9 +4,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 const rulesDir = ".claude/rules"
@@ -17,7 +18,7 @@ func instructionFiles() []string {
 }
 
 // instructionImport is an @path in a CLAUDE.md, which pulls that file in.
-var instructionImport = regexp.MustCompile(`(?:^|\s)@((?:[^\s\\#]|\\ )+)`)
+var instructionImport = lazy.Compile(`(?:^|\s)@((?:[^\s\\#]|\\ )+)`)
 
 // inputs returns the files for Policy.Inputs, sorted.
 func (w *Workspace) inputs() []string {

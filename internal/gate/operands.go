@@ -1,9 +1,10 @@
 package gate
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // valueFlags lists a program's flags that take a value, separated by spaces.
@@ -117,7 +118,7 @@ func (u usage) split(args []string) (names, inputs, outputs []string) {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), inputs, outputs
 }
 
-var inPlaceFlag = regexp.MustCompile(`^(-[a-zA-Z]*i|--in-place)`)
+var inPlaceFlag = lazy.Compile(`^(-[a-zA-Z]*i|--in-place)`)
 
 // operands sorts a program's arguments into those that it may read as files and
 // those that it is known to write.

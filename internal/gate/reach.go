@@ -3,18 +3,18 @@ package gate
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
 
 // protectedPath matches a path through a folder or file that Claude treats as
 // sensitive, because other programs run what is written there.
-var protectedPath = regexp.MustCompile(`(?i)(^|/)(` +
+var protectedPath = lazy.Compile(`(?i)(^|/)(` +
 	`\.(git|claude|vscode|idea|husky|cargo|devcontainer|yarn|mvn|config/git|gitconfig|gitmodules|` +
 	`bashrc|bash_(profile|login|aliases|logout)|zshrc|zprofile|zshenv|zlogin|zlogout|profile|envrc|ripgreprc|` +
 	`mcp\.json|claude\.json|npmrc|yarnrc(\.yml)?|pnp\.cjs|pnp\.loader\.mjs|pnpmfile\.cjs|bazel(rc|version|iskrc)|` +

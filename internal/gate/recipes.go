@@ -3,12 +3,12 @@ package gate
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
 
@@ -144,9 +144,9 @@ func (r *Recipe) add(path string) {
 }
 
 var (
-	makeInclude = regexp.MustCompile(`(?m)^ *(?:-|s)?include[ \t]+([^#\n]+)`)
-	justImport  = regexp.MustCompile(`(?m)^(?:import\??|mod\??[ \t]+[\w-]+)[ \t]+['"]([^'"]+)['"]`)
-	justModule  = regexp.MustCompile(`(?m)^mod\??[ \t]+([\w-]+)[ \t]*(?:#.*)?$`)
+	makeInclude = lazy.Compile(`(?m)^ *(?:-|s)?include[ \t]+([^#\n]+)`)
+	justImport  = lazy.Compile(`(?m)^(?:import\??|mod\??[ \t]+[\w-]+)[ \t]+['"]([^'"]+)['"]`)
+	justModule  = lazy.Compile(`(?m)^mod\??[ \t]+([\w-]+)[ \t]*(?:#.*)?$`)
 )
 
 // includes returns the absolute paths that a recipe file in dir includes by a

@@ -3,11 +3,11 @@ package gate
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
@@ -63,10 +63,10 @@ func (r Rule) withPattern(pattern string) Rule {
 }
 
 var (
-	toolName     = regexp.MustCompile(`^(mcp__[\w.*-]+|[A-Z*][\w*]*)$`)
-	oneMCPServer = regexp.MustCompile(`^mcp__[^*]+__`)
+	toolName     = lazy.Compile(`^(mcp__[\w.*-]+|[A-Z*][\w*]*)$`)
+	oneMCPServer = lazy.Compile(`^mcp__[^*]+__`)
 	unescaper    = strings.NewReplacer(`\(`, "(", `\)`, ")", `\\`, `\`)
-	secondRule   = regexp.MustCompile(`\),? +[A-Z]\w+\(`)
+	secondRule   = lazy.Compile(`\),? +[A-Z]\w+\(`)
 )
 
 func newRule(effect Effect, text string, at Place) Rule {

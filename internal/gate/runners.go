@@ -2,9 +2,10 @@ package gate
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // A runner is a program such as make, which takes its commands from a recipe file.
@@ -153,9 +154,9 @@ func readsRecipe(argv []string) bool {
 
 var (
 	// runVerb matches the words after a program that still leave open what it runs.
-	runVerb = regexp.MustCompile(`^(-.*|run|exec|x|dlx|eval|install|[\d.]+[smh]?)$`)
+	runVerb = lazy.Compile(`^(-.*|run|exec|x|dlx|eval|install|[\d.]+[smh]?)$`)
 	// runsNoRecipe matches a package manager's commands that only report.
-	runsNoRecipe = regexp.MustCompile(
+	runsNoRecipe = lazy.Compile(
 		`^(p?npm|yarn) (view|info|show|search|ls|list|outdated|why|explain|whoami|-v|--version)( |$)`)
 )
 

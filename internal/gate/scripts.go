@@ -3,22 +3,22 @@ package gate
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
 
 var (
-	shell = regexp.MustCompile(`^(ba|da|z|k|fi)?sh$`)
+	shell = lazy.Compile(`^(ba|da|z|k|fi)?sh$`)
 	// launcher matches the programs that run whatever their arguments name.
-	launcher = regexp.MustCompile(`^((ba|da|z|k|fi)?sh|(python|pypy|ruby|perl|php|lua)[\d.]*|node(js)?|` +
+	launcher = lazy.Compile(`^((ba|da|z|k|fi)?sh|(python|pypy|ruby|perl|php|lua)[\d.]*|node(js)?|` +
 		`deno|bunx?|tsx|ts-node|npx|` +
 		`uvx?|pipx|poetry|pipenv|pdm|conda|bundle|go|java|dotnet|swift|julia|elixir|Rscript|pwsh|osascript|` +
 		`env|exec|eval|command|source|\.|sudo|nice|nohup|time|timeout|xargs|stdbuf|setsid|ionice)$`)
-	scriptExtension = regexp.MustCompile(`\.(py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|lua|go|jar|java|jl|exs|R|ps1|awk|swift)$`)
+	scriptExtension = lazy.Compile(`\.(py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|lua|go|jar|java|jl|exs|R|ps1|awk|swift)$`)
 )
 
 // Script is a file or folder of code that a command runs.

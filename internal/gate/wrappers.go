@@ -2,12 +2,13 @@ package gate
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // wrapperArgument matches a wrapper's own flags, variables and durations.
-var wrapperArgument = regexp.MustCompile(`^(-.*|\w+=.*|[\d.]+[smhd]?)$`)
+var wrapperArgument = lazy.Compile(`^(-.*|\w+=.*|[\d.]+[smhd]?)$`)
 
 // wrapperFlags returns the flags of a wrapper that take a value. A wrapper is a
 // program that runs the rest of its arguments as a command.

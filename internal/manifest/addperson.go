@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest/yamledit"
 )
 
@@ -101,7 +101,7 @@ func (a Addition) addIDs(e *editor, spec ConnectorSpec) error {
 }
 
 // tokenVariable allows only capitals, so that a token that is passed by mistake is unlikely to match.
-var tokenVariable = regexp.MustCompile(`^(?:([A-Z_][A-Z0-9_]*)|\$\{([A-Za-z_][A-Za-z0-9_]*)\})$`)
+var tokenVariable = lazy.Compile(`^(?:([A-Z_][A-Z0-9_]*)|\$\{([A-Za-z_][A-Za-z0-9_]*)\})$`)
 
 func (a Addition) addToken(e *editor) error {
 	if a.TokenVariable == "" {

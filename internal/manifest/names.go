@@ -5,19 +5,20 @@ import (
 	"maps"
 	"net"
 	"net/mail"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 var (
 	// safeName fits in a file name, a URL path, a NATS subject and a bucket name.
-	safeName  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,47}$`)
-	numericID = regexp.MustCompile(`^-?[0-9]+$`)
+	safeName  = lazy.Compile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,47}$`)
+	numericID = lazy.Compile(`^-?[0-9]+$`)
 	// personName has no length limit, because a repeat count over Unicode classes
 	// takes megabytes to compile at every start. See longestPersonName.
-	personName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN ._'@-]*$`)
+	personName = lazy.Compile(`^[\pL\pN_][\pL\pM\pN ._'@-]*$`)
 )
 
 const longestPersonName = 64

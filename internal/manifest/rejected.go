@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // A rejectedFile is the content of a manifest that failed validation. Parts of
@@ -54,7 +56,7 @@ func (f rejectedFile) sectionLines(key string) []byte {
 }
 
 // indentedSection matches a top-level key that was indented by mistake.
-var indentedSection = regexp.MustCompile(
+var indentedSection = lazy.Compile(
 	`\n[ \t]+(?:name|env|env_file|timezone|roles|agents|people|groups|admins|routes|connectors|bridge|schedules|` +
 		`triggers|transcribe|limits|executor|record|retention) *:`)
 

@@ -2,9 +2,10 @@ package manifest
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 const day = 24 * time.Hour
@@ -48,8 +49,8 @@ func (v value) age() time.Duration {
 }
 
 var (
-	wholeMinutes = regexp.MustCompile(`^[0-9]+m$`)
-	leadingDays  = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)d([0-9].*)?$`)
+	wholeMinutes = lazy.Compile(`^[0-9]+m$`)
+	leadingDays  = lazy.Compile(`^([0-9]+(?:\.[0-9]+)?)d([0-9].*)?$`)
 )
 
 // ParseAge reads a duration that may start with a number of days, such as 90d,

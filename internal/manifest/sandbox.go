@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // SandboxMode says whether an executor confines the processes that it starts.
@@ -77,10 +78,10 @@ func (v value) sandboxPath() string {
 	return ""
 }
 
-var hostName = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]*[a-z0-9])?(\.[a-z0-9_]([a-z0-9_-]*[a-z0-9])?)*$`)
+var hostName = lazy.Compile(`^[a-z0-9_]([a-z0-9_-]*[a-z0-9])?(\.[a-z0-9_]([a-z0-9_-]*[a-z0-9])?)*$`)
 
 // allOrNone matches the words that are valid host names, but are meant to allow every host or none.
-var allOrNone = regexp.MustCompile(`(?i)^(true|false|yes|no|on|off|all|any|none)$`)
+var allOrNone = lazy.Compile(`(?i)^(true|false|yes|no|on|off|all|any|none)$`)
 
 // networkAddress reads HOST or HOST:PORT, and returns host:port.
 func (v value) networkAddress() string {

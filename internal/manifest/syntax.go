@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"sort"
 	"strings"
 	"unicode/utf8"
@@ -13,6 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // maxAliased is how many values a manifest's aliases may add to it. It keeps a
@@ -20,9 +21,9 @@ import (
 const maxAliased = 100_000
 
 var (
-	yamlErrorPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	tabIndent        = regexp.MustCompile(`^[ -]*\t`)
-	unquotedVariable = regexp.MustCompile(`[:,\[]\s*\$\{`)
+	yamlErrorPrefix  = lazy.Compile(`^yaml: (line \d+: )?`)
+	tabIndent        = lazy.Compile(`^[ -]*\t`)
+	unquotedVariable = lazy.Compile(`[:,\[]\s*\$\{`)
 )
 
 // PlainText converts a text file to UTF-8 with \n line ends and no byte order

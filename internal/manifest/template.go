@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // Template is text that may refer to ${VAR} or ${VAR:-default}, with $$ for a
@@ -14,8 +15,8 @@ import (
 type Template string
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	bareVariable = regexp.MustCompile(`^[A-Z_]{2}`)
+	variableName = lazy.Compile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	bareVariable = lazy.Compile(`^[A-Z_]{2}`)
 )
 
 // piece is a run of literal text, or a variable with text as its default.

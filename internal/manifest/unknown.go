@@ -1,10 +1,11 @@
 package manifest
 
 import (
-	"regexp"
 	"slices"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // A standalone service may be older than the manifest, because services are
@@ -79,7 +80,7 @@ func (v value) ignore() {
 
 // variableStart matches more than Template does, so that it also finds a
 // variable in a syntax that only a newer release understands.
-var variableStart = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)`)
+var variableStart = lazy.Compile(`\$\{([A-Za-z_][A-Za-z0-9_]*)`)
 
 // variablesUnder returns the variables that node refers to at any depth. The
 // recursion ends because parseYAML has rejected alias cycles.

@@ -2,9 +2,10 @@ package markdown
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -26,7 +27,7 @@ func Escape(s string) string {
 var unlink = strings.NewReplacer("://", `\://`, "www.", `www\.`)
 
 // driveLike matches text such as C:\*, which would be read as a Windows path.
-var driveLike = regexp.MustCompile(`\b([A-Za-z])(:\\[*_])`)
+var driveLike = lazy.Compile(`\b([A-Za-z])(:\\[*_])`)
 
 // escapeInline puts a backslash before whatever could be inline markup, and
 // before each of the characters in also.
@@ -51,7 +52,7 @@ func escapeInline(s, also string) string {
 	return unlink.Replace(b.String())
 }
 
-var listNumber = regexp.MustCompile(`^[0-9]{1,9}[.)](?:[ \t]|$)`)
+var listNumber = lazy.Compile(`^[0-9]{1,9}[.)](?:[ \t]|$)`)
 
 // escapeLineStart keeps a line from starting a block or losing its indentation.
 func escapeLineStart(line string) string {

@@ -2,7 +2,6 @@ package markdown
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,6 +10,8 @@ import (
 	"github.com/yuin/goldmark/v2/ast"
 	gfmast "github.com/yuin/goldmark/v2/extension/ast"
 	"github.com/yuin/goldmark/v2/parser"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // escapeLiterals returns source with a backslash before each character that
@@ -66,25 +67,25 @@ func maskVerbatim(source string) string {
 }
 
 var (
-	codeInCell  = regexp.MustCompile("``.*?``|`[^`]*`")
-	wordPattern = regexp.MustCompile(`\S+`)
+	codeInCell  = lazy.Compile("``.*?``|`[^`]*`")
+	wordPattern = lazy.Compile(`\S+`)
 	// unescaped matches a word whose author did not escape its backslashes. One
 	// of them escapes nothing, or it follows a drive letter, a dot or a variable,
 	// or it precedes a name such as __init__.
-	unescaped = regexp.MustCompile(`(?:^|[^\\])(?:\\\\)*\\[\pL\pN]|\b[A-Za-z]:\\(?:[.$*_]|$)|[.%]\\\.|\\__[A-Za-z]`)
+	unescaped = lazy.Compile(`(?:^|[^\\])(?:\\\\)*\\[\pL\pN]|\b[A-Za-z]:\\(?:[.$*_]|$)|[.%]\\\.|\\__[A-Za-z]`)
 	// pathStart matches a drive, a home folder, a variable or a server, followed by
 	// a backslash and a character that needs no escape in the middle of a line.
-	pathStart = regexp.MustCompile(
+	pathStart = lazy.Compile(
 		`(?:\b[A-Za-z]:|~|\$[A-Za-z][\w:]*|\$\{[\w:]+\}|%\w+%|\\\\[\pL\pN][\w.-]*)\\[.#@$(!+{=-]`)
 	// pathMiddle matches a folder's name before a name such as .bin or @types.
-	pathMiddle = regexp.MustCompile(`[\pL\pN]\\[.@$][\pL_]`)
+	pathMiddle = lazy.Compile(`[\pL\pN]\\[.@$][\pL_]`)
 	// pathRest matches a word that continues a path with spaces in it.
-	pathRest = regexp.MustCompile(`[\pL\pN)]\\(?:[^\\]|$)`)
-	drive    = regexp.MustCompile(`\b[A-Za-z]:\\`)
+	pathRest = lazy.Compile(`[\pL\pN)]\\(?:[^\\]|$)`)
+	drive    = lazy.Compile(`\b[A-Za-z]:\\`)
 	// dunder matches a name such as __init__.
-	dunder = regexp.MustCompile(`__[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*__`)
+	dunder = lazy.Compile(`__[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*__`)
 	// indexedCall matches code such as handlers[0](x), which reads as a link.
-	indexedCall = regexp.MustCompile(`[A-Za-z0-9]\[[^\[\]]*\]\([^():/.]*(?:\)|$)`)
+	indexedCall = lazy.Compile(`[A-Za-z0-9]\[[^\[\]]*\]\([^():/.]*(?:\)|$)`)
 )
 
 // A literalFinder collects the offsets of the characters to escape.

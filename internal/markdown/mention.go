@@ -1,8 +1,9 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // wordJoiner has no width, and breaks up a token that Slack would act on.
@@ -11,12 +12,12 @@ const wordJoiner = "\u2060"
 var (
 	// broadcast matches words that start like a bare mention of everyone. It also matches web
 	// addresses, so that the caller can leave them unchanged.
-	broadcast = regexp.MustCompile(
+	broadcast = lazy.Compile(
 		`(?i)https?://[\w.-]+/[\w./~%@?&=#+-]*|(?:^|[^a-z0-9])(?:@(?:channel|here|everyone|group)[a-z0-9]*)+`)
-	broadcastName = regexp.MustCompile(`(?i)@(channel|here|everyone|group)\b`)
+	broadcastName = lazy.Compile(`(?i)@(channel|here|everyone|group)\b`)
 	// mentionToken matches only whole mentions, so that code such as <!DOCTYPE> or
 	// PowerShell's <# can be copied.
-	mentionToken = regexp.MustCompile(
+	mentionToken = lazy.Compile(
 		`<(?:@[\w.-]+[|>]|#[A-Z0-9]+[|>]|(?i:!(?:channel|here|everyone|group|subteam))\b)`)
 )
 

@@ -2,7 +2,6 @@ package markdown
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,9 +9,11 @@ import (
 	"github.com/yuin/goldmark/v2/extension"
 	gfmast "github.com/yuin/goldmark/v2/extension/ast"
 	"github.com/yuin/goldmark/v2/text"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
-var language = regexp.MustCompile(`^[\w+#.-]{1,32}$`)
+var language = lazy.Compile(`^[\w+#.-]{1,32}$`)
 
 // parse reads source into blocks. Source that is all markup, such as an empty
 // fence, is taken literally, so only blank source gives no blocks.

@@ -1,9 +1,10 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // slackInline spells spans as Markdown, with as few escapes as will do. Whether
@@ -75,7 +76,7 @@ var escapeHref = strings.NewReplacer("(", `\(`, ")", `\)`)
 
 // entityLike matches what a reader would decode in a link's address. Any other
 // & stays as it is, because Slack is reported to corrupt an escaped one.
-var entityLike = regexp.MustCompile(`&(#?\w+;)`)
+var entityLike = lazy.Compile(`&(#?\w+;)`)
 
 func markdownTags(mark string, s Style) (opening, closing string) {
 	switch mark {

@@ -3,11 +3,11 @@ package record
 import (
 	"encoding/json"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/service/telemetry"
@@ -16,10 +16,10 @@ import (
 )
 
 // secretName matches the name of a variable that holds a secret by convention.
-var secretName = regexp.MustCompile(`(?i)(TOKEN|SECRET|PASSWORD|PASSWD|APIKEY|(^|_)(PASS|KEY|PAT)|_PWD)$`)
+var secretName = lazy.Compile(`(?i)(TOKEN|SECRET|PASSWORD|PASSWD|APIKEY|(^|_)(PASS|KEY|PAT)|_PWD)$`)
 
 // urlPassword matches the password in scheme://user:password@host.
-var urlPassword = regexp.MustCompile(`://[^:/@\s]*:([^/\s]+)@`)
+var urlPassword = lazy.Compile(`://[^:/@\s]*:([^/\s]+)@`)
 
 // secrets holds the values that must not reach the record. There are more of them than a log hides,
 // because a tool's result can hold a tool's own credentials.
@@ -105,7 +105,7 @@ func maskStrings(message protoreflect.Message, hide func(string) string) {
 }
 
 // jsonScalar matches a string or a number in JSON text.
-var jsonScalar = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[-\d][-+.\deE]*`)
+var jsonScalar = lazy.Compile(`"(?:[^"\\]|\\.)*"|[-\d][-+.\deE]*`)
 
 // maskJSON hides secrets one value at a time. That finds a secret whichever way it was escaped, and keeps
 // the JSON valid.

@@ -1,10 +1,11 @@
 package reminder
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 const day = 24 * time.Hour
@@ -34,7 +35,7 @@ func (w When) First(now time.Time) (first time.Time, err error) {
 }
 
 // delayForm splits off the weeks and days, which time.ParseDuration does not read.
-var delayForm = regexp.MustCompile(`^(?:(\d{1,3})w)?(?:(\d{1,4})d)?(\d.*)?$`)
+var delayForm = lazy.Compile(`^(?:(\d{1,3})w)?(?:(\d{1,4})d)?(\d.*)?$`)
 
 func afterDelay(text string, now time.Time) (time.Time, error) {
 	invalid := Refuse("`in` is %q, which is not a delay of at least a second. Write it like 90m, 1h30m, 2d or 1w.", text)

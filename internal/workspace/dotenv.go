@@ -3,9 +3,9 @@ package workspace
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
@@ -19,21 +19,21 @@ const space = `[\t\v\f \x{85}\x{A0}]`
 
 var (
 	// ignored matches blank lines and comments.
-	ignored = regexp.MustCompile(`^(?:` + space + `|\n|#.*)*`)
+	ignored = lazy.Compile(`^(?:` + space + `|\n|#.*)*`)
 	// assignment matches NAME=value. Its groups are the name, and the value in
 	// single quotes, in double quotes and without quotes.
-	assignment = regexp.MustCompile(`^(?:export` + space + `+)?([\pL\pN_.]+)` + space + `*[=:](?:` +
+	assignment = lazy.Compile(`^(?:export` + space + `+)?([\pL\pN_.]+)` + space + `*[=:](?:` +
 		space + `*'((?:\\'|[^'])*)'(?:` + space + `|\n|#.*|$)|` +
 		space + `*"((?:\\(?s:.)|[^"\\])*)"(?:` + space + `|\n|#.*|$)|` +
 		`(.*))`)
-	openQuote       = regexp.MustCompile(`^` + space + `*['"]`)
-	trailingComment = regexp.MustCompile(space + `#.*`)
+	openQuote       = lazy.Compile(`^` + space + `*['"]`)
+	trailingComment = lazy.Compile(space + `#.*`)
 
 	// These patterns match the escapes and variables in a value. Only names in capitals are variables,
 	// so that most passwords with a $ need no quotes.
 	reference       = `\$\{[A-Z0-9_]+(?::-[^}]*)?\}|\$[A-Z0-9_]+`
-	unquotedSpecial = regexp.MustCompile(`\\\$|` + reference)
-	quotedSpecial   = regexp.MustCompile(`\\.|` + reference)
+	unquotedSpecial = lazy.Compile(`\\\$|` + reference)
+	quotedSpecial   = lazy.Compile(`\\.|` + reference)
 )
 
 // parseEnvFile reads NAME=value lines. A value can refer to the lines above it,
@@ -85,7 +85,7 @@ func parseEnvFile(path, text string, process Env) (map[string]string, error) {
 
 // expand replaces the escapes and variables that special matches. It reports
 // whether every variable was set or had a default.
-func expand(written string, special *regexp.Regexp, lookup func(string) (string, bool)) (value string, complete bool) {
+func expand(written string, special *lazy.Regexp, lookup func(string) (string, bool)) (value string, complete bool) {
 	complete = true
 	value = special.ReplaceAllStringFunc(written, func(match string) string {
 		switch {

@@ -1,9 +1,10 @@
 package workspace
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // Provider returns the variable that sends claude to a cloud provider, such as
@@ -50,7 +51,7 @@ func cloudSecretVariables() []string {
 		"AZURE_CLIENT_SECRET"}
 }
 
-var secretHeader = regexp.MustCompile(
+var secretHeader = lazy.Compile(
 	`(?im)^[^:\n]*(?:auth|key|token|secret)[^:\n]*:[ \t]*(?:(?:bearer|basic) +)?(.+)$`)
 
 // LoginSecrets returns the values of the variables that claude can log in with.

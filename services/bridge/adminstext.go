@@ -3,12 +3,12 @@ package bridge
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/markdown"
 )
@@ -42,8 +42,8 @@ func oneLine(text string) string {
 }
 
 var (
-	nameWord  = regexp.MustCompile(`[a-z0-9]{1,20}`)
-	plainWord = regexp.MustCompile(`^[\w@.+-]+$`)
+	nameWord  = lazy.Compile(`[a-z0-9]{1,20}`)
+	plainWord = lazy.Compile(`^[\w@.+-]+$`)
 )
 
 // suggestName returns a name of lower-case ASCII letters, digits and hyphens, which a shell leaves as it is.

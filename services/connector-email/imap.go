@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/emersion/go-imap/v2"
 	"github.com/emersion/go-imap/v2/imapclient"
 	"github.com/emersion/go-sasl"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 const (
@@ -126,7 +127,7 @@ func (m *mailbox) login(a account, c credential) (err error) {
 }
 
 // temporaryText matches how servers describe a temporary refusal when they give it no response code.
-var temporaryText = regexp.MustCompile(`(?i)too many|try (again )?later|temporar|unavailable|throttl|bandwidth`)
+var temporaryText = lazy.Compile(`(?i)too many|try (again )?later|temporar|unavailable|throttl|bandwidth`)
 
 // loginIsWrong reports whether the server refused a login for a reason that a retry will not change.
 func loginIsWrong(err error) bool {

@@ -3,12 +3,12 @@ package email
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/id"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/services/connector-email/internal/mail"
 )
 
@@ -24,8 +24,8 @@ const (
 )
 
 var (
-	ownID        = regexp.MustCompile(`^[0-9a-f]{32}\.([0-9a-f]{32})\.openstation@`)
-	replySubject = regexp.MustCompile(`(?i)^re ?:`)
+	ownID        = lazy.Compile(`^[0-9a-f]{32}\.([0-9a-f]{32})\.openstation@`)
+	replySubject = lazy.Compile(`(?i)^re ?:`)
 )
 
 // messageID returns the Message-ID of a reply. The id includes the thread, because some

@@ -2,18 +2,19 @@ package slack
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 var (
 	// encoded matches all that Slack encodes in a message's text. One pass over
 	// it decodes everything exactly once.
-	encoded  = regexp.MustCompile(`<[^<>]+>|&(?:amp|lt|gt);`)
+	encoded  = lazy.Compile(`<[^<>]+>|&(?:amp|lt|gt);`)
 	entities = strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">")
-	mention  = regexp.MustCompile(`<@([^<>|]+)(?:\|[^<>]*)?>`)
+	mention  = lazy.Compile(`<@([^<>|]+)(?:\|[^<>]*)?>`)
 	// leadingMention matches a mention of a user or a user group at the start of a text.
-	leadingMention = regexp.MustCompile(`^\s*<(?:@|!subteam\^)`)
+	leadingMention = lazy.Compile(`^\s*<(?:@|!subteam\^)`)
 	escaper        = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 )
 
@@ -54,7 +55,7 @@ func withoutMention(text, user string) string {
 	return strings.TrimSpace(text[start:end])
 }
 
-var emojiStart = regexp.MustCompile(`^:[a-z0-9_+-]+:`)
+var emojiStart = lazy.Compile(`^:[a-z0-9_+-]+:`)
 
 // decode turns Slack's encoding of a message into what its author saw.
 func decode(text string, name func(user string) string) string {

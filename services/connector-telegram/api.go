@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/go-telegram/bot"
 
 	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/service/telemetry"
@@ -37,7 +37,7 @@ const (
 )
 
 var (
-	tokenShape = regexp.MustCompile(`^\d+:[\w-]+$`)
+	tokenShape = lazy.Compile(`^\d+:[\w-]+$`)
 
 	errBadToken = errors.New("the token was rejected by Telegram: " + tokenFix)
 )

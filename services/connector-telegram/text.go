@@ -1,7 +1,6 @@
 package telegram
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -9,10 +8,11 @@ import (
 	"github.com/go-telegram/bot/models"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // commandShape matches a leading /command, and the bot that it names.
-var commandShape = regexp.MustCompile(`^(/\w+)(?:@(\w+))?(?:\s|$)`)
+var commandShape = lazy.Compile(`^(/\w+)(?:@(\w+))?(?:\s|$)`)
 
 // words is what a person wrote, and whom they meant it for.
 type words struct {

@@ -1,10 +1,11 @@
 package reply
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 // fenceStart matches indentation, any list markers, and a run of fence
 // characters, however short. A line in a block quote never matches, so a block
 // quoted that way stays text.
-var fenceStart = regexp.MustCompile("^([ \t]*(?:(?:[-+*]|[0-9]{1,9}[.)])[ \t]+)*)(`+|~+)")
+var fenceStart = lazy.Compile("^([ \t]*(?:(?:[-+*]|[0-9]{1,9}[.)])[ \t]+)*)(`+|~+)")
 
 // A fence is a line that begins with backticks or tildes.
 type fence struct {

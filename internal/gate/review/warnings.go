@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
@@ -96,11 +96,11 @@ func (w reviewer) ineffective(r gate.Rule) (why, fix string) {
 }
 
 var (
-	changesFolder = regexp.MustCompile(`^cd[ :]`)
-	braces        = regexp.MustCompile(`\{.*,.*\}`)
+	changesFolder = lazy.Compile(`^cd[ :]`)
+	braces        = lazy.Compile(`\{.*,.*\}`)
 	// skillName matches the name of one skill that is not a plugin's.
-	skillName     = regexp.MustCompile(`^[\w-]+$`)
-	notInToolName = regexp.MustCompile(`[^\w-]`)
+	skillName     = lazy.Compile(`^[\w-]+$`)
+	notInToolName = lazy.Compile(`[^\w-]`)
 )
 
 func (w reviewer) unknownServer(r gate.Rule) (why, fix string) {

@@ -2,19 +2,19 @@ package review
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 var (
 	// runsAnything matches programs with an argument or a subcommand that runs other programs.
-	runsAnything = regexp.MustCompile(`^(git|find|sed|g?awk|g?make|just|task|npm|pnpm|yarn|pip[\d.]*|cargo|docker|` +
+	runsAnything = lazy.Compile(`^(git|find|sed|g?awk|g?make|just|task|npm|pnpm|yarn|pip[\d.]*|cargo|docker|` +
 		`podman|kubectl|ssh|tar|rsync|watch|sqlite3)$`)
-	changesFiles = regexp.MustCompile(`^(rm|rmdir|mv|cp|dd|ln|tee|chmod|chown|shred|truncate)$`)
-	usesNetwork  = regexp.MustCompile(`^(curl|wget|nc|scp)$`)
+	changesFiles = lazy.Compile(`^(rm|rmdir|mv|cp|dd|ln|tee|chmod|chown|shred|truncate)$`)
+	usesNetwork  = lazy.Compile(`^(curl|wget|nc|scp)$`)
 )
 
 // tooWide says how a grant gives more than it seems to, and how to narrow it.

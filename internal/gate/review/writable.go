@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
@@ -16,7 +16,7 @@ import (
 var (
 	// loadsProject matches the start of a command that finds code or executable
 	// configuration in its working folder by itself, so that no lock can cover it.
-	loadsProject = regexp.MustCompile(`^(py\.?test|unittest|doctest|nose2|tox|nox|behave|pylint|mypy|sphinx-build|` +
+	loadsProject = lazy.Compile(`^(py\.?test|unittest|doctest|nose2|tox|nox|behave|pylint|mypy|sphinx-build|` +
 		`mkdocs|pre-commit|invoke|jest|vitest|mocha|ava|playwright|cypress|` +
 		`eslint|prettier|webpack|vite|rollup|gulp|grunt|next|turbo|nx|` +
 		`rspec|rake|rails|phpunit|composer|mix|mvnw?|gradlew?|sbt|cmake|ctest|ninja|bazel|bats|ansible-playbook|terraform|` +
@@ -24,9 +24,9 @@ var (
 		`cargo (test|run|build|check|bench|clippy|nextest)|` +
 		`(dotnet|swift) (test|run|build)|pip[\d.]* install|(docker|podman)[ -](build|compose))( |$)`)
 	// python matches the programs whose -m flag runs a Python module.
-	python = regexp.MustCompile(`^(python|pypy|coverage)[\d.]*$`)
+	python = lazy.Compile(`^(python|pypy|coverage)[\d.]*$`)
 	// dataFile matches the file patterns that no tool runs as code.
-	dataFile = regexp.MustCompile(`\.(md|csv|tsv|log|jsonl|pdf|png|jpe?g|svg)$`)
+	dataFile = lazy.Compile(`\.(md|csv|tsv|log|jsonl|pdf|png|jpe?g|svg)$`)
 )
 
 // A codeFolder is a folder from which a command may run any file.

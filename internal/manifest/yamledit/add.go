@@ -2,11 +2,12 @@ package yamledit
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // AddMapping creates an empty mapping, and any of its parents, unless the key exists.
@@ -140,8 +141,8 @@ func (d *Document) indentStep() int {
 }
 
 var (
-	plainWord = regexp.MustCompile(`^(?:-?[0-9]+|\w[\w.@+-]*)$`)
-	keyword   = regexp.MustCompile(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
+	plainWord = lazy.Compile(`^(?:-?[0-9]+|\w[\w.@+-]*)$`)
+	keyword   = lazy.Compile(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
 )
 
 // scalar returns a word as YAML that is valid in both styles. YAML has all the escapes that Go writes.

@@ -9,13 +9,14 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"gopkg.in/yaml.v3"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // A Path leads to a value. Each step is a key, or an index in a list.
@@ -52,7 +53,7 @@ func Open(data []byte) (*Document, error) {
 	return d, nil
 }
 
-var newline = regexp.MustCompile(`\r\n?|\n`)
+var newline = lazy.Compile(`\r\n?|\n`)
 
 func encodingOf(data []byte) encoding.Encoding {
 	switch {
@@ -117,7 +118,7 @@ type splice struct {
 	text     string
 }
 
-var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+var unknownAnchor = lazy.Compile(`unknown anchor '(.*)' referenced`)
 
 // apply makes splices, which must be in the text's order, and parses the result. Every node and offset
 // from before the call is then out of date. An error names the value at path.

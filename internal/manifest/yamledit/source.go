@@ -1,12 +1,13 @@
 package yamledit
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // A source is the text of a file. The parser reports only the line and column at which a node starts, so
@@ -18,17 +19,17 @@ type source struct {
 
 var (
 	// lineBreak matches everything that the parser counts as the end of a line.
-	lineBreak = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
+	lineBreak = lazy.Compile("\r\n|[\r\n\u0085\u2028\u2029]")
 
 	// These match at the start of a text.
-	blanks       = regexp.MustCompile(`^[ \t]*`)
-	gap          = regexp.MustCompile(`^(?:\s|#[^\r\n]*)*`) // white space and comments
-	restOfLine   = regexp.MustCompile(`^[^\r\n]*`)
-	lineEnd      = regexp.MustCompile(`^(?:\r\n?|\n)`)
-	onlyComment  = regexp.MustCompile(`^[ \t]*(?:#[^\r\n]*)?(?:[\r\n]|$)`)
-	property     = regexp.MustCompile(`^[&!][^\s,\[\]{}]*`) // an anchor or a tag
-	doubleQuoted = regexp.MustCompile(`^"(?:[^"\\]|\\(?s:.))*"`)
-	singleQuoted = regexp.MustCompile(`^'(?:[^']|'')*'`)
+	blanks       = lazy.Compile(`^[ \t]*`)
+	gap          = lazy.Compile(`^(?:\s|#[^\r\n]*)*`) // white space and comments
+	restOfLine   = lazy.Compile(`^[^\r\n]*`)
+	lineEnd      = lazy.Compile(`^(?:\r\n?|\n)`)
+	onlyComment  = lazy.Compile(`^[ \t]*(?:#[^\r\n]*)?(?:[\r\n]|$)`)
+	property     = lazy.Compile(`^[&!][^\s,\[\]{}]*`) // an anchor or a tag
+	doubleQuoted = lazy.Compile(`^"(?:[^"\\]|\\(?s:.))*"`)
+	singleQuoted = lazy.Compile(`^'(?:[^']|'')*'`)
 )
 
 func newSource(text string) source {
@@ -40,7 +41,7 @@ func newSource(text string) source {
 }
 
 // skip returns the offset after what the pattern matches at an offset.
-func (s source) skip(pattern *regexp.Regexp, at int) int {
+func (s source) skip(pattern *lazy.Regexp, at int) int {
 	return at + len(pattern.FindString(s.text[at:]))
 }
 

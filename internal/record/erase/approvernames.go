@@ -6,16 +6,17 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // approverLists match the platform's sentences that name approvers. The groups of each are the text before
 // the names, the names, and the text after them.
-var approverLists = []*regexp.Regexp{
-	regexp.MustCompile(`(?m)(^Allowed (?:once|for this session) by |needs approval, and was denied by )(.+)(\.$)`),
-	regexp.MustCompile(`(?m)(^- Who may answer: )(.+)($)`),
-	regexp.MustCompile(`(waiting for )(.+?)( to approve a call to )`),
+var approverLists = []*lazy.Regexp{
+	lazy.Compile(`(?m)(^Allowed (?:once|for this session) by |needs approval, and was denied by )(.+)(\.$)`),
+	lazy.Compile(`(?m)(^- Who may answer: )(.+)($)`),
+	lazy.Compile(`(waiting for )(.+?)( to approve a call to )`),
 }
 
 // rename returns the pseudonym for the person's name, and any other name as it is.

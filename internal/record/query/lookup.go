@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/id"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/store"
 )
 
@@ -18,7 +18,7 @@ import (
 type Prefix string
 
 // prefixShape also matches the words around an id that is copied from a notice or a log line.
-var prefixShape = regexp.MustCompile(`^\W*(?:(?:ref|turn|conversation)\W+)?([0-9a-f]{4,32})\W*$`)
+var prefixShape = lazy.Compile(`^\W*(?:(?:ref|turn|conversation)\W+)?([0-9a-f]{4,32})\W*$`)
 
 // ParsePrefix reads an id or its start as a person gives it, such as "3f9a1c07" or "(ref 3f9a1c07)".
 func ParsePrefix(text string) (Prefix, error) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // Two reasons why Authenticate refuses a mail. Both are about the sender's domain. Its other
@@ -90,12 +92,12 @@ func passes(results []result, domain string) bool {
 // workspaceSigner matches the domain that Google Workspace signs with for a customer who has no key,
 // such as example-com.20230601.gappssmtp.com. Google writes dots as hyphens, so a name with a second
 // hyphen could stand for several domains and is not matched.
-var workspaceSigner = lazyRegexp(`^([a-z0-9]+)-([a-z]+)\.[0-9]{8}\.gappssmtp\.com$`)
+var workspaceSigner = lazy.Compile(`^([a-z0-9]+)-([a-z]+)\.[0-9]{8}\.gappssmtp\.com$`)
 
 // passesAsWorkspace reports whether the domain has both Google's default signature and an SPF pass.
 func passesAsWorkspace(results []result, domain string) bool {
 	signed := slices.ContainsFunc(results, func(r result) bool {
-		name := workspaceSigner().FindStringSubmatch(r.signer())
+		name := workspaceSigner.FindStringSubmatch(r.signer())
 		return r.is("dkim", "pass") && name != nil && name[1]+"."+name[2] == domain
 	})
 	return signed && slices.ContainsFunc(results, func(r result) bool {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/emersion/go-message/charset"
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // decodeCharset returns text as UTF-8. Where the label is missing, unknown or
@@ -56,8 +58,8 @@ func oneLine(text string) string {
 }
 
 var (
-	parameterPattern = lazyRegexp(`;\s*([\w-]+)(\*\d+)?(\*)?\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;]*))`)
-	quotedPair       = lazyRegexp(`\\(["\\])`)
+	parameterPattern = lazy.Compile(`;\s*([\w-]+)(\*\d+)?(\*)?\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;]*))`)
+	quotedPair       = lazy.Compile(`\\(["\\])`)
 )
 
 // parameter returns a parameter of a Content-Type or Content-Disposition.
@@ -65,12 +67,12 @@ var (
 // repeats, and RFC 2231 values in any charset.
 func parameter(field, name string) string {
 	var plain, extended, label string
-	for _, match := range parameterPattern().FindAllStringSubmatch(field, -1) {
+	for _, match := range parameterPattern.FindAllStringSubmatch(field, -1) {
 		if !strings.EqualFold(match[1], name) {
 			continue
 		}
 		continued, encoded := match[2] != "", match[3] != ""
-		value := quotedPair().ReplaceAllString(match[4], "$1") + strings.TrimSpace(match[5])
+		value := quotedPair.ReplaceAllString(match[4], "$1") + strings.TrimSpace(match[5])
 		if encoded {
 			if pieces := strings.SplitN(value, "'", 3); len(pieces) == 3 && extended == "" {
 				label, value = pieces[0], pieces[2]

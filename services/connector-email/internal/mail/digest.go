@@ -6,13 +6,15 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // layoutCharacters are those that clients add, remove or exchange when they quote a mail.
 const layoutCharacters = "<>()[]*_|`-•·"
 
 // addedLink is the target that a client writes after an address that it has turned into a link.
-var addedLink = lazyRegexp(`<(mailto|tel):[^<>\s]*>`)
+var addedLink = lazy.Compile(`<(mailto|tel):[^<>\s]*>`)
 
 // Digests returns hashes by which [Split] recognises the draft when a reply quotes it whole and
 // unchanged. There are two, because a client quotes either the text part or the HTML part.
@@ -20,7 +22,7 @@ func (d Draft) Digests() []string { return []string{digest(d.Text), digest(htmlT
 
 // digest hashes text in a way that ignores line wrapping, quote marks and list bullets.
 func digest(text string) string {
-	sum := sha256.Sum256([]byte(withoutLayout(addedLink().ReplaceAllString(text, ""))))
+	sum := sha256.Sum256([]byte(withoutLayout(addedLink.ReplaceAllString(text, ""))))
 	return hex.EncodeToString(sum[:16])
 }
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/emersion/go-message/textproto"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // A Header holds a mail's parsed header fields.
@@ -71,14 +73,14 @@ func authored(fields textproto.Header, key string) string {
 }
 
 var (
-	plainAddress = lazyRegexp("^[a-zA-Z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[a-zA-Z0-9.-]{1,253}$")
+	plainAddress = lazy.Compile("^[a-zA-Z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[a-zA-Z0-9.-]{1,253}$")
 	// An id is printable ASCII, and short enough for one header line.
-	messageID = lazyRegexp(`<([!-;=?-~]{1,900})>`)
+	messageID = lazy.Compile(`<([!-;=?-~]{1,900})>`)
 )
 
 // PlainAddress reports whether address is ASCII and needs no quoting, so that
 // it means the same in a header, in an SMTP command and in the manifest.
-func PlainAddress(address string) bool { return plainAddress().MatchString(address) }
+func PlainAddress(address string) bool { return plainAddress.MatchString(address) }
 
 // Domain is the part of an address after its last "@".
 func Domain(address string) string { return address[strings.LastIndexByte(address, '@')+1:] }
@@ -99,7 +101,7 @@ func addresses(field string) (list []string) {
 }
 
 func messageIDs(field string) (ids []string) {
-	for _, match := range messageID().FindAllStringSubmatch(field, -1) {
+	for _, match := range messageID.FindAllStringSubmatch(field, -1) {
 		ids = append(ids, match[1])
 	}
 	return ids

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // This file finds the lines that a client writes above earlier mail. Their shape (labels, addresses
@@ -22,48 +24,48 @@ const (
 )
 
 var (
-	emailAddress     = lazyRegexp(`[\w.+%'=-]+@[\w-]+(\.[\w-]+)+`)
-	bracketedAddress = lazyRegexp(`[<\[(] ?[^\s<>@]+@[^\s<>@]+ ?[>\])]`)
-	year             = lazyRegexp(`(^|\D)(19|20|25|14)\d\d(\D|$)|\d[./-]\d\d?[./-]\d\d`) // Also Thai and Hijri years.
-	clockTime        = lazyRegexp(`\d[:.h]\d\d`)
+	emailAddress     = lazy.Compile(`[\w.+%'=-]+@[\w-]+(\.[\w-]+)+`)
+	bracketedAddress = lazy.Compile(`[<\[(] ?[^\s<>@]+@[^\s<>@]+ ?[>\])]`)
+	year             = lazy.Compile(`(^|\D)(19|20|25|14)\d\d(\D|$)|\d[./-]\d\d?[./-]\d\d`) // Also Thai and Hijri years.
+	clockTime        = lazy.Compile(`\d[:.h]\d\d`)
 
-	forwardMarker = lazyRegexp(`(?i)^[> ]*(-{2,} ?(forwarded message|weitergeleitete nachricht|message transféré|` +
+	forwardMarker = lazy.Compile(`(?i)^[> ]*(-{2,} ?(forwarded message|weitergeleitete nachricht|message transféré|` +
 		`mensaje reenviado|messaggio inoltrato|mensagem encaminhada|doorgestuurd bericht).{0,200}-{2,}|` +
 		`(begin forwarded message|anfang der weitergeleiteten nachricht|début du message (transféré|réexpédié)|` +
 		`inicio del mensaje reenviado)[\s\x{A0}]?:)\s*$`)
-	originalMarker = lazyRegexp(`(?i)^\s*-{2,} ?(original message|ursprüngliche nachricht|message d'origine|` +
+	originalMarker = lazy.Compile(`(?i)^\s*-{2,} ?(original message|ursprüngliche nachricht|message d'origine|` +
 		`mensaje original|messaggio originale|mensagem original|oorspronkelijk bericht) ?-{2,}\s*$`)
 	// A separator is a horizontal rule, with or without a title in it.
-	separator = lazyRegexp(`^\s*([_-]{10,}|[-=]{2,}[^-=].*[-=]{2,})\s*$`)
+	separator = lazy.Compile(`^\s*([_-]{10,}|[-=]{2,}[^-=].*[-=]{2,})\s*$`)
 	// Samsung Email writes the separator, the header and the earlier text on one line.
-	oneLineCopy = lazyRegexp(`^\s*-{4,} ?\pL[^-]{0,60}-{4,} ?\pL[\pL ]{0,20}[:：]`)
+	oneLineCopy = lazy.Compile(`^\s*-{4,} ?\pL[^-]{0,60}-{4,} ?\pL[\pL ]{0,20}[:：]`)
 
 	// A field is a label and a value. A colon with no space after it, as in a button id, makes no field.
-	field = lazyRegexp(`^[\s*\p{Cf}]*(\pL[\pL\pM\p{Cf}\p{Zs}.'/-]{0,30}?)[*\p{Zs}]*` +
+	field = lazy.Compile(`^[\s*\p{Cf}]*(\pL[\pL\pM\p{Cf}\p{Zs}.'/-]{0,30}?)[*\p{Zs}]*` +
 		`(?:：|:[*\p{Cf}]*(?:[\s\p{Zs}]|$)|:(?:\S+@))`)
-	fromLabel    = lazyRegexp(`(?i)^(from|von|de|da|van|från|fra|od)$`)
-	contactLabel = lazyRegexp(`(?i)^(to|cc|bcc|e-?mail)$`)
-	subjectLabel = lazyRegexp(`(?i)^(subject|betreff|objet|asunto|oggetto|assunto|onderwerp|ämne|emne|temat)$`)
-	dateLabel    = lazyRegexp(`(?i)^(sent|date|gesendet|datum|envoyé|enviad[oa]( el| em)?|fecha|inviato|data|` +
+	fromLabel    = lazy.Compile(`(?i)^(from|von|de|da|van|från|fra|od)$`)
+	contactLabel = lazy.Compile(`(?i)^(to|cc|bcc|e-?mail)$`)
+	subjectLabel = lazy.Compile(`(?i)^(subject|betreff|objet|asunto|oggetto|assunto|onderwerp|ämne|emne|temat)$`)
+	dateLabel    = lazy.Compile(`(?i)^(sent|date|gesendet|datum|envoyé|enviad[oa]( el| em)?|fecha|inviato|data|` +
 		`verzonden|skickat|sendt)$`)
 
-	endsInColon = lazyRegexp(`[:：][\s\p{Cf}]*$`)
-	wrote       = lazyRegexp(`(?i)(\b(wrote|writes|escribió|escreveu|ha scritto|a écrit)|` +
+	endsInColon = lazy.Compile(`[:：][\s\p{Cf}]*$`)
+	wrote       = lazy.Compile(`(?i)(\b(wrote|writes|escribió|escreveu|ha scritto|a écrit)|` +
 		`\b(schrieb|schreef|skrev)( .*)?)[\s\x{A0}]?:\s*$`)
-	attributionStart = lazyRegexp(`^[\s>-]*(On|Am|Le|El|Il|Em|Op|Den) .*\d`)
+	attributionStart = lazy.Compile(`^[\s>-]*(On|Am|Le|El|Il|Em|Op|Den) .*\d`)
 )
 
 func blank(line string) bool  { return strings.TrimSpace(line) == "" }
 func quoted(line string) bool { return strings.HasPrefix(line, ">") }
 
-func hasAddress(line string) bool { return emailAddress().MatchString(line) }
+func hasAddress(line string) bool { return emailAddress.MatchString(line) }
 
-func hasTimestamp(line string) bool { return year().MatchString(line) && clockTime().MatchString(line) }
+func hasTimestamp(line string) bool { return year.MatchString(line) && clockTime.MatchString(line) }
 
 // namesAuthor reports whether the last address in a line is the given one. An earlier address may be
 // part of a display name, which anyone can choose.
 func namesAuthor(line, address string) bool {
-	found := emailAddress().FindAllString(line, -1)
+	found := emailAddress.FindAllString(line, -1)
 	return len(found) > 0 && strings.EqualFold(found[len(found)-1], address)
 }
 
@@ -78,15 +80,15 @@ func isAttribution(text string) bool {
 	switch {
 	case len(text) > maxIntroLine:
 		return false
-	case bracketedAddress().MatchString(text):
-		return endsInColon().MatchString(text) || hasTimestamp(text)
-	case wrote().MatchString(text):
+	case bracketedAddress.MatchString(text):
+		return endsInColon.MatchString(text) || hasTimestamp(text)
+	case wrote.MatchString(text):
 		// A longer line with neither a date nor an address is the sender's own sentence, unless it
 		// starts like a command, which a display name can do.
 		return strings.ContainsAny(text, "@0123456789") || len(strings.Fields(text)) <= 4 ||
 			strings.HasPrefix(strings.TrimSpace(text), "/")
 	}
-	return endsInColon().MatchString(text) && hasTimestamp(text)
+	return endsInColon.MatchString(text) && hasTimestamp(text)
 }
 
 // attributionStartIn returns the index of the attribution that ends lines, or len(lines) if none does.
@@ -97,16 +99,16 @@ func attributionStartIn(lines []string, recipient string) int {
 		return len(lines)
 	}
 	start, text := last, lines[last]
-	if last > 0 && !quoted(lines[last-1]) && !attributionStart().MatchString(text) && !year().MatchString(text) {
+	if last > 0 && !quoted(lines[last-1]) && !attributionStart.MatchString(text) && !year.MatchString(text) {
 		above := lines[last-1]
-		if attributionStart().MatchString(above) || hasTimestamp(above) {
+		if attributionStart.MatchString(above) || hasTimestamp(above) {
 			start, text = last-1, above+" "+text
 		}
 	}
 	if !isAttribution(text) {
 		return len(lines)
 	}
-	if namesAuthor(text, recipient) || attributionStart().MatchString(text) {
+	if namesAuthor(text, recipient) || attributionStart.MatchString(text) {
 		return start
 	}
 	return wrappedLineStart(lines, start)
@@ -126,11 +128,11 @@ func introducesCopy(line string) bool {
 	if len(line) > maxIntroLine || !strings.Contains(line, "@") || quoted(line) {
 		return false
 	}
-	if separator().MatchString(line) {
+	if separator.MatchString(line) {
 		return hasAddress(line)
 	}
-	return wrote().MatchString(line) && attributionStart().MatchString(line) ||
-		endsInColon().MatchString(line) && bracketedAddress().MatchString(line) && hasTimestamp(line)
+	return wrote.MatchString(line) && attributionStart.MatchString(line) ||
+		endsInColon.MatchString(line) && bracketedAddress.MatchString(line) && hasTimestamp(line)
 }
 
 // A copiedHeader is a run of lines such as "From: Ada", which may be the header of an earlier mail.
@@ -152,7 +154,7 @@ func readCopiedHeader(lines []string) copiedHeader {
 			}
 			continue
 		}
-		match := field().FindStringSubmatch(line[:min(len(line), maxIntroLine)])
+		match := field.FindStringSubmatch(line[:min(len(line), maxIntroLine)])
 		switch {
 		case match != nil:
 			_, value, _ := strings.Cut(strings.Replace(line, "：", ":", 1), ":")
@@ -168,7 +170,7 @@ func readCopiedHeader(lines []string) copiedHeader {
 }
 
 func (h copiedHeader) isDate(i int) bool {
-	return dateLabel().MatchString(h.labels[i]) || hasTimestamp(h.values[i])
+	return dateLabel.MatchString(h.labels[i]) || hasTimestamp(h.values[i])
 }
 
 // author returns the value of the first field, or of the second if the date comes first, as in GMX.
@@ -195,19 +197,19 @@ func (h copiedHeader) isHistory(c headerContext) bool {
 		return false
 	}
 	// A draft or a contact's details start with an address too, but name no author.
-	if contactLabel().MatchString(h.labels[0]) && !slices.ContainsFunc(h.labels, fromLabel().MatchString) &&
+	if contactLabel.MatchString(h.labels[0]) && !slices.ContainsFunc(h.labels, fromLabel.MatchString) &&
 		!c.underSeparator && !c.mail.IsForward() {
 		return false
 	}
 	var dated bool
 	var addressed int
 	for i, value := range h.values {
-		dated = dated || h.isDate(i) || year().MatchString(value)
+		dated = dated || h.isDate(i) || year.MatchString(value)
 		if hasAddress(value) {
 			addressed++
 		}
 	}
-	startsWithFrom := fromLabel().MatchString(h.labels[0])
+	startsWithFrom := fromLabel.MatchString(h.labels[0])
 	if fields == 2 {
 		return dated && hasAddress(h.author()) &&
 			(c.underSeparator || !c.underText || c.mail.IsForward() || namesAuthor(h.author(), c.recipient))
@@ -221,7 +223,7 @@ func (h copiedHeader) isHistory(c headerContext) bool {
 	case c.underSeparator, c.mail.IsForward():
 		return dated || addressed > 0 || repeatsSubject
 	case startsWithFrom:
-		return slices.ContainsFunc(h.labels, subjectLabel().MatchString) || dated && addressed > 0
+		return slices.ContainsFunc(h.labels, subjectLabel.MatchString) || dated && addressed > 0
 	}
 	// Outlook shows a colleague by name alone, and puts the time in the second of four fields.
 	return repeatsSubject && dated || fields >= 4 && hasTimestamp(h.values[1]) && (addressed > 0 || c.mail.isReply())
@@ -253,11 +255,11 @@ func findCopiedMail(lines []string, h Header, recipient string, sent []string) c
 			searched += len(line)
 		}
 		// Apple Mail puts its marker inside the quote. A marker further down belongs to the quoted mail.
-		if (!inQuote || !quoted(line)) && forwardMarker().MatchString(line) || oneLineCopy().MatchString(line) {
+		if (!inQuote || !quoted(line)) && forwardMarker.MatchString(line) || oneLineCopy.MatchString(line) {
 			return copiedMail{start: i, body: i}
 		}
 		c := headerContext{mail: h, recipient: recipient, underText: previous >= 0}
-		c.underSeparator = c.underText && separator().MatchString(lines[previous])
+		c.underSeparator = c.underText && separator.MatchString(lines[previous])
 		if header := readCopiedHeader(lines[i:]); header.isHistory(c) {
 			found := copiedMail{start: i, body: i + header.length}
 			found.fromRecipient = namesAuthor(header.author(), recipient)
@@ -268,7 +270,7 @@ func findCopiedMail(lines []string, h Header, recipient string, sent []string) c
 			}
 			return found
 		}
-		if c.underText && originalMarker().MatchString(lines[previous]) {
+		if c.underText && originalMarker.MatchString(lines[previous]) {
 			return copiedMail{start: previous, body: previous}
 		}
 		if introducesCopy(line) && !slices.ContainsFunc(lines[i+1:min(i+5, len(lines))], quoted) {

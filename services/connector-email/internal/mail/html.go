@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // maxQuoteDepth keeps nested quotes from multiplying a mail's size.
@@ -17,10 +19,10 @@ const maxQuoteDepth = 8
 const strikeMark = "~~"
 
 // historyClass matches the class of a div in which a client puts earlier mail without a blockquote.
-var historyClass = lazyRegexp(`\b(yahoo_quoted|moz-forward-container|zmail_extra)\b`)
+var historyClass = lazy.Compile(`\b(yahoo_quoted|moz-forward-container|zmail_extra)\b`)
 
 // indentStyle matches the style of a blockquote with which Gmail and Apple Mail indent the sender's text.
-var indentStyle = lazyRegexp(`margin: ?0(px)? 0(px)? 0(px)? 40px; ?border: ?none`)
+var indentStyle = lazy.Compile(`margin: ?0(px)? 0(px)? 0(px)? 40px; ?border: ?none`)
 
 // htmlText returns what a client would have sent as the plain form of an HTML
 // body. It is not Markdown, whose escapes and marks would change the commands
@@ -71,9 +73,9 @@ func (p *page) open(tag html.Token) {
 	case atom.Br:
 		p.newLine()
 	case atom.Blockquote:
-		p.openContainer(!indentStyle().MatchString(attribute(tag, "style")))
+		p.openContainer(!indentStyle.MatchString(attribute(tag, "style")))
 	case atom.Div:
-		p.openContainer(historyClass().MatchString(attribute(tag, "class")))
+		p.openContainer(historyClass.MatchString(attribute(tag, "class")))
 	case atom.S, atom.Strike, atom.Del:
 		p.text(strikeMark)
 	case atom.Pre:

@@ -3,6 +3,8 @@ package mail
 import (
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 	signatureNote  = "[The sender's signature]"
 )
 
-var clientSignature = lazyRegexp(`(?i)^(sent from (my (iphone|ipad|android|galaxy|samsung|blackberry|phone|mobile)|` +
+var clientSignature = lazy.Compile(`(?i)^(sent from (my (iphone|ipad|android|galaxy|samsung|blackberry|phone|mobile)|` +
 	`outlook|mail for|yahoo mail|gmail|proton ?mail)|sent with proton ?mail|get outlook for|` +
 	`von meinem .{1,30} gesendet|envoyé de mon|enviado desde mi|enviado do meu|inviato da (iphone|ipad)|` +
 	`verstuurd vanaf mijn)[^?]{0,70}$`)
@@ -78,7 +80,7 @@ func (c copiedMail) text(lines, sent []string) string {
 		return join(lines[c.start:])
 	case !isSent(lines[c.body:], sent):
 		return paragraphs(editedCopyNote, join(lines[c.start:]))
-	case introducesCopy(lines[c.start]) && c.body == c.start+1 && !attributionStart().MatchString(lines[c.start]):
+	case introducesCopy(lines[c.start]) && c.body == c.start+1 && !attributionStart.MatchString(lines[c.start]):
 		return lines[c.start] // Yahoo Mail can put the sender's last words on the attribution's line.
 	}
 	return ""
@@ -114,7 +116,7 @@ func MarkPossibleAttributions(text, recipient string) string {
 			continue
 		}
 		q, last := quoteAt(lines, i, recipient), len(trimEnd(lines[:i]))-1
-		if q.start == q.body && last >= 0 && endsInColon().MatchString(lines[last]) {
+		if q.start == q.body && last >= 0 && endsInColon.MatchString(lines[last]) {
 			for j := wrappedLineStart(lines, last); j <= last; j++ {
 				marked[j] = "> " + lines[j]
 			}
@@ -156,7 +158,7 @@ func cutQuotes(lines []string, recipient string, sent []string) (own []string, h
 		case q.isSent(lines, recipient, sent):
 			// Anything but the usual attribution of our mail may be a sentence by the sender.
 			text := strings.Join(attribution, " ")
-			if !attributionStart().MatchString(text) || !namesAuthor(text, recipient) || !hasTimestamp(text) {
+			if !attributionStart.MatchString(text) || !namesAuthor(text, recipient) || !hasTimestamp(text) {
 				cut = append(cut, text)
 			}
 		case q.isHistory(lines, len(quotes) == 1):
@@ -173,7 +175,7 @@ func cutQuotes(lines []string, recipient string, sent []string) (own []string, h
 func (q quote) marked(lines []string, recipient string) []string {
 	result := slices.Clone(lines[q.start:q.end])
 	attribution := result[:q.body-q.start]
-	if text := join(attribution); !namesAuthor(text, recipient) || !attributionStart().MatchString(text) {
+	if text := join(attribution); !namesAuthor(text, recipient) || !attributionStart.MatchString(text) {
 		for i, line := range attribution {
 			attribution[i] = "> " + line
 		}
@@ -206,7 +208,7 @@ func cutSignature(lines []string) (text []string, signature string) {
 			break
 		}
 	}
-	if n := len(text); n > 0 && clientSignature().MatchString(strings.TrimSpace(text[n-1])) {
+	if n := len(text); n > 0 && clientSignature.MatchString(strings.TrimSpace(text[n-1])) {
 		text = trimEnd(text[:n-1])
 	}
 	return text, join(lines[len(text):])

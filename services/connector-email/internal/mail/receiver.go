@@ -3,9 +3,10 @@ package mail
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 const stampField = "Authentication-Results"
@@ -21,7 +22,7 @@ type Receiver struct {
 	name   string
 	layout layout
 	// border matches the border of a provider that always writes its stamps above it.
-	border *regexp.Regexp
+	border *lazy.Regexp
 	// tenantDomain is the domain of a Microsoft 365 mailbox. It is empty for other receivers.
 	tenantDomain string
 }
@@ -54,7 +55,7 @@ func Yahoo() Receiver { return Receiver{name: "*.yahoo.com", layout: topStamp} }
 func Fastmail() Receiver {
 	return Receiver{
 		name: "*.messagingengine.com", layout: stampsAboveReceived,
-		border: regexp.MustCompile(`(?i)\bby\s+\S+\.messagingengine\.com\s+\(Postfix\)`),
+		border: lazy.Compile(`(?i)\bby\s+\S+\.messagingengine\.com\s+\(Postfix\)`),
 	}
 }
 
@@ -62,7 +63,7 @@ func Fastmail() Receiver {
 func Microsoft(domain string) Receiver {
 	return Receiver{
 		name: "mx.microsoft.com", layout: topStamp, tenantDomain: domain,
-		border: regexp.MustCompile(`(?i)\bby\s+\S+\.mail\.protection\.outlook\.com\b`),
+		border: lazy.Compile(`(?i)\bby\s+\S+\.mail\.protection\.outlook\.com\b`),
 	}
 }
 
@@ -145,8 +146,8 @@ func (r Receiver) results(h Header) (stampResults, error) {
 }
 
 var (
-	withLMTP = lazyRegexp(`(?i)\bwith\s+(utf8)?lmtp`)
-	withSMTP = lazyRegexp(`(?i)\bwith\s+(microsoft\s+|utf8|e)?smtp`)
+	withLMTP = lazy.Compile(`(?i)\bwith\s+(utf8)?lmtp`)
+	withSMTP = lazy.Compile(`(?i)\bwith\s+(microsoft\s+|utf8|e)?smtp`)
 )
 
 // mayBeBorder reports whether a Received header may be the border. On an unknown server every one may
@@ -156,7 +157,7 @@ func (r Receiver) mayBeBorder(received string) bool {
 	if r.border != nil {
 		return r.border.MatchString(received)
 	}
-	return !withLMTP().MatchString(received) || withSMTP().MatchString(received)
+	return !withLMTP.MatchString(received) || withSMTP.MatchString(received)
 }
 
 // A stampGroup is the first stamp of a header, and those that follow it before the next Received header.

@@ -4,11 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // reconnectTimeout is how long a turn waits for MCP servers that had failed.
@@ -125,7 +126,7 @@ func (p *Process) ReconnectMCP(ctx context.Context) error {
 }
 
 // notInToolName matches what claude replaces when it names a server's tools.
-var notInToolName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+var notInToolName = lazy.Compile(`[^a-zA-Z0-9_-]`)
 
 // UnavailableServer returns the name of the MCP server that a tool belongs to
 // if that server is not connected, and "" otherwise.

@@ -10,13 +10,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/workspace"
 	"github.com/openstation-dev/openstation/services/executor/internal/proctree"
 	"github.com/openstation-dev/openstation/services/executor/internal/sandbox"
@@ -181,7 +181,7 @@ func TranscriptDir(sessionDir, workspace string) string {
 	return filepath.Join(ConfigDir(sessionDir), "projects", projectName(workspace))
 }
 
-var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]`)
+var notAlphanumeric = lazy.Compile(`[^a-zA-Z0-9]`)
 
 // projectName is claude's folder for a workspace, without the hash that it adds
 // to a long name.

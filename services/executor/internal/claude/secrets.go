@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // Secrets returns the login's secret values, from variables and from the files
@@ -24,7 +25,7 @@ func (l Login) Secrets() []string {
 	return secrets
 }
 
-var awsSecretLine = regexp.MustCompile(`(?mi)^\s*aws_(?:secret_access_key|session_token)\s*[=:]\s*(\S+)`)
+var awsSecretLine = lazy.Compile(`(?mi)^\s*aws_(?:secret_access_key|session_token)\s*[=:]\s*(\S+)`)
 
 func (l Login) awsSecrets() (secrets []string) {
 	files := map[string]string{"AWS_SHARED_CREDENTIALS_FILE": "credentials", "AWS_CONFIG_FILE": "config"}

@@ -1,11 +1,11 @@
 package decision
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/services/executor/internal/claude"
 )
@@ -30,7 +30,7 @@ func (f ClosedFiles) reachedByAPart(q claude.Question) bool {
 }
 
 // claudeFolder matches a path through .claude, but not a host such as docs.claude.com.
-var claudeFolder = regexp.MustCompile(`(^|[^a-z0-9]|\s-[a-z]+)\.claude`)
+var claudeFolder = lazy.Compile(`(^|[^a-z0-9]|\s-[a-z]+)\.claude`)
 
 // namedIn reports whether a command names one of OpenStation's own files. This
 // catches programs whose arguments claude does not understand. It cannot see

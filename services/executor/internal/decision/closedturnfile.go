@@ -2,13 +2,13 @@ package decision
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
 
@@ -137,10 +137,10 @@ type word struct {
 const computedPart = "${_}"
 
 var (
-	literalAssignment = regexp.MustCompile(`^\w+\+?=`)
-	expandingText     = regexp.MustCompile(`[*?[{]`)
+	literalAssignment = lazy.Compile(`^\w+\+?=`)
+	expandingText     = lazy.Compile(`[*?[{]`)
 	// partOfName matches either half of the variable's name, which a computed part could complete.
-	partOfName = regexp.MustCompile(`OPENSTATION_|TURN_FILE`)
+	partOfName = lazy.Compile(`OPENSTATION_|TURN_FILE`)
 )
 
 func (w word) hasComputedName() bool { return w.computed && !literalAssignment.MatchString(w.text) }

@@ -3,11 +3,11 @@ package sandbox
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/openstation-dev/openstation/internal/gate"
+	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
 // A Refusal is something that the sandbox did not allow. One of its first three fields is set.
@@ -21,18 +21,18 @@ type Refusal struct {
 
 // Landlock tells only the refused program, so paths are read from the errors that programs print.
 var (
-	sqliteSign  = regexp.MustCompile(`unable to open database file|readonly database`)
-	networkSign = regexp.MustCompile(`(?i)could not resolve host|name resolution|failed to connect to|` +
+	sqliteSign  = lazy.Compile(`unable to open database file|readonly database`)
+	networkSign = lazy.Compile(`(?i)could not resolve host|name resolution|failed to connect to|` +
 		`EAI_AGAIN|connect EACCES|urlopen error \[Errno 13\]`)
 	// pathsInErrors are tried in order, because a later one also matches some lines of an earlier one.
-	pathsInErrors = []*regexp.Regexp{
-		regexp.MustCompile(`[Pp]ermission denied(?::|, \w+) ['"]([^'"]+)['"]`),                          // Python and Node
-		regexp.MustCompile(`(?:Permission denied @ \w+ -|: permission denied:) (\S+)`),                  // Ruby and zsh
-		regexp.MustCompile(`['‘"]([^'’"]+)['’"](?: for \w+)?: (?:\[Errno 13\] )?Permission denied$`),    // coreutils and git
-		regexp.MustCompile(`\b(?:cannot create|cannot open|open|mkdir) ([^:]+): [Pp]ermission denied$`), // dash and Go
-		regexp.MustCompile(`: ([^:]+): Permission denied$`),                                             // bash and coreutils
+	pathsInErrors = []*lazy.Regexp{
+		lazy.Compile(`[Pp]ermission denied(?::|, \w+) ['"]([^'"]+)['"]`),                          // Python and Node
+		lazy.Compile(`(?:Permission denied @ \w+ -|: permission denied:) (\S+)`),                  // Ruby and zsh
+		lazy.Compile(`['‘"]([^'’"]+)['’"](?: for \w+)?: (?:\[Errno 13\] )?Permission denied$`),    // coreutils and git
+		lazy.Compile(`\b(?:cannot create|cannot open|open|mkdir) ([^:]+): [Pp]ermission denied$`), // dash and Go
+		lazy.Compile(`: ([^:]+): Permission denied$`),                                             // bash and coreutils
 	}
-	writeSign = regexp.MustCompile(`(?i)creat|writ|mkdir|remov|touch|unlink|rename`)
+	writeSign = lazy.Compile(`(?i)creat|writ|mkdir|remov|touch|unlink|rename`)
 )
 
 // maxRefusals limits what one text can add to the log.

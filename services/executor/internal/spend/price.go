@@ -2,7 +2,7 @@
 // ends, so until then the cost is estimated from the tokens of each model call.
 package spend
 
-import "regexp"
+import "github.com/openstation-dev/openstation/internal/lazy"
 
 // A price is in US dollars for a million tokens.
 type price struct {
@@ -19,7 +19,7 @@ const (
 
 // modelName finds the family and the version in the ids of all providers, such as
 // "us.anthropic.claude-opus-4-1-20250805-v1:0". A date does not match as a version.
-var modelName = regexp.MustCompile(`claude-([a-z]+-\d{1,2}(?:-\d{1,2})?)\b`)
+var modelName = lazy.Compile(`claude-([a-z]+-\d{1,2}(?:-\d{1,2})?)\b`)
 
 // priceOf returns a model's price, and the factor by which fast mode raises it. A model that is not
 // listed gets the highest price, so that a budget errs on the side of stopping early.
