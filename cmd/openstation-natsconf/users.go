@@ -24,7 +24,7 @@ func users(workspace string) []*user {
 
 // bridgeCallers returns every role that sends messages to the bridge.
 func bridgeCallers() []string {
-	return append(manifest.ConnectorNames(), manifest.ConnectorScheduler, manifest.ConnectorREPL)
+	return manifest.CallerNames()
 }
 
 // newService returns a user with the rights that every service has: it receives

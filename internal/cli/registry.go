@@ -8,6 +8,7 @@ import (
 	httpapi "github.com/openstation-dev/openstation/services/connector-http"
 	slack "github.com/openstation-dev/openstation/services/connector-slack"
 	telegram "github.com/openstation-dev/openstation/services/connector-telegram"
+	"github.com/openstation-dev/openstation/services/console"
 	"github.com/openstation-dev/openstation/services/scheduler"
 )
 
@@ -20,7 +21,7 @@ type registration struct {
 }
 
 // registry has a row for each connector in manifest.ConnectorSpecs, and for the
-// scheduler. It is separate from that table so that a service's own binary does
+// console and the scheduler. It is separate from that table so that a service's own binary does
 // not link the other services.
 func registry() map[string]registration {
 	return map[string]registration{
@@ -28,6 +29,7 @@ func registry() map[string]registration {
 		manifest.ConnectorSlack:     {run: slack.Run, diagnose: slack.Diagnose},
 		manifest.ConnectorEmail:     {run: email.Run, diagnose: email.Diagnose},
 		manifest.ConnectorHTTP:      {run: httpapi.Run},
+		manifest.ConnectorConsole:   {run: console.Run},
 		manifest.ConnectorScheduler: {run: scheduler.Run},
 	}
 }

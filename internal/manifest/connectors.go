@@ -17,6 +17,10 @@ const (
 	ConnectorScheduler = "scheduler"
 )
 
+// ConnectorConsole is the web console. Routes can match it like a connector, but its settings are
+// under the top-level key `console`, so it has no row in the table.
+const ConnectorConsole = "console"
+
 const defaultListen = "127.0.0.1:8080"
 
 // ConnectorSpecs is the table of connectors. Decoding, routing, the secrets that
@@ -113,8 +117,8 @@ type ConnectorSpec struct {
 	idsIgnoreCase bool
 	// hasGroupChats says that several people can see and answer a request in one conversation.
 	hasGroupChats bool
-	// senderIsPerson says that the connector authenticates people by their
-	// tokens, and passes on the person's name as the sender's id.
+	// senderIsPerson says that the connector authenticates people itself,
+	// and passes on the person's name as the sender's id.
 	senderIsPerson bool
 	// usesSections lists the top-level sections whose keys the connector reads,
 	// besides its own settings. An unknown key in them is an error for it.
@@ -185,9 +189,12 @@ func (spec ConnectorSpec) IsID(id string) bool {
 	return err == nil && read == id
 }
 
-// SpecOf returns a connector's row. For a name that has none it returns the
-// zero row, which allows nothing.
+// SpecOf returns a connector's row, or one that describes the console. For any
+// other name it returns the zero row, which allows nothing.
 func SpecOf(connector string) ConnectorSpec {
+	if connector == ConnectorConsole {
+		return ConnectorSpec{Name: ConnectorConsole, senderIsPerson: true}
+	}
 	specs := ConnectorSpecs()
 	if i := slices.IndexFunc(specs, func(spec ConnectorSpec) bool { return spec.Name == connector }); i >= 0 {
 		return specs[i]
@@ -203,3 +210,9 @@ func ConnectorNames() []string {
 	}
 	return names
 }
+
+// RoutedNames returns the connectors over which people write, which are those that a route can name.
+func RoutedNames() []string { return append(ConnectorNames(), ConnectorConsole) }
+
+// CallerNames returns every role that sends messages to the bridge. Each has its own stores.
+func CallerNames() []string { return append(RoutedNames(), ConnectorScheduler, ConnectorREPL) }

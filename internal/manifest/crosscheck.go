@@ -130,7 +130,7 @@ func (c *checker) checkRoutes() {
 		c.report("there are several agents and no routes, so nobody under `people` would reach one",
 			fmt.Sprintf("add `routes: [{agent: %s}]`, which sends everyone there", c.m.firstAgent), "agents")
 	}
-	connectors := slices.Concat(ConnectorNames(), c.m.ignored.connectors)
+	connectors := slices.Concat(RoutedNames(), c.m.ignored.connectors)
 	for i, route := range c.m.Routes {
 		index := strconv.Itoa(i)
 		for _, agent := range route.Agents {

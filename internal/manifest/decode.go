@@ -51,6 +51,7 @@ func decodeManifest(root value) *Manifest {
 		"schedules":  into(&m.Schedules, mapOf(decodeSchedule)),
 		"triggers":   into(&m.Triggers, mapOf(decodeTrigger)),
 		"transcribe": into(&m.Transcribe, decodeTranscribe),
+		"console":    into(&m.Console, decodeConsole),
 		"limits":     m.Limits.decode,
 		"executor":   m.Executor.decode,
 		"record":     m.Record.decode,

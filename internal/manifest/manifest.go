@@ -37,6 +37,7 @@ type Manifest struct {
 	Schedules       map[string]Schedule
 	Triggers        map[string]Trigger
 	Transcribe      *Transcribe // nil if voice notes are not transcribed
+	Console         *Console    // nil if the workspace has no web console
 
 	Limits    Limits
 	Executor  Executor

@@ -7,10 +7,13 @@ import (
 	"strings"
 )
 
-// Configured returns the connectors that the workspace runs, and the scheduler
-// when it has schedules or triggers.
+// Configured returns the connectors that the workspace runs, the console if it has
+// one, and the scheduler when it has schedules or triggers.
 func (m *Manifest) Configured() []string {
 	names := slices.DeleteFunc(ConnectorNames(), func(name string) bool { return m.Connectors[name] == nil })
+	if m.Console != nil {
+		names = append(names, ConnectorConsole)
+	}
 	if m.hasJobs() {
 		names = append(names, ConnectorScheduler)
 	}
@@ -28,12 +31,13 @@ func (spec ConnectorSpec) sameID(written, seen string) bool {
 	return written == seen
 }
 
-// Identify returns the person whom a connector knows as senderID. On HTTP the
-// id is the person's name.
+// Identify returns the person whom a connector knows as senderID. On HTTP and in
+// the console, the id is the person's name.
 func (m *Manifest) Identify(connector, senderID string) (person string, listed bool) {
 	spec := SpecOf(connector)
 	if spec.senderIsPerson {
-		if _, listed := m.People[senderID]; listed && !slices.Contains(m.revokedTokens, senderID) {
+		revoked := connector == ConnectorHTTP && slices.Contains(m.revokedTokens, senderID)
+		if _, listed := m.People[senderID]; listed && !revoked {
 			return senderID, true
 		}
 	}

@@ -89,7 +89,10 @@ func (m *Manifest) connectorsOf(person string, route Route) []string {
 		}
 	}
 	if len(withID) == 0 {
-		return ConnectorNames()
+		withID, withToken = ConnectorNames(), nil
+	}
+	if m.Console != nil && person != "" {
+		withToken = append(withToken, ConnectorConsole)
 	}
 	return append(withID, withToken...)
 }

@@ -27,6 +27,9 @@ type Setting struct {
 
 // SettingsOf returns every value of a connector that may refer to variables.
 func (m *Manifest) SettingsOf(connector string) []Setting {
+	if connector == ConnectorConsole {
+		return m.Console.settings()
+	}
 	settings := m.Connectors[connector]
 	if settings == nil {
 		return nil
@@ -74,6 +77,9 @@ func decodeConnectors(v value) Connectors {
 			}
 			connectors[spec.Name] = spec.decode(v)
 		}
+	}
+	known[ConnectorConsole] = func(v value) {
+		v.report("the console is not configured under `connectors`", "move `console` to the top level of the manifest")
 	}
 	v.fields(known)
 	return connectors

@@ -109,8 +109,8 @@ func (s *Source) parse(data []byte) (*Manifest, error) {
 // edited. It compares content, since two edits can share a modification time.
 // After a rejected edit it returns the last valid manifest, less the people, ids,
 // HTTP tokens and triggers' secrets that the edit removes or changes. The name, the
-// executor and the connectors stay as they were at Open, apart from the HTTP tokens
-// and the HTTP connector that a first trigger needs.
+// executor, the console and the connectors stay as they were at Open, apart from the
+// HTTP tokens and the HTTP connector that a first trigger needs.
 func (s *Source) Current() *Manifest { return s.refresh().manifest }
 
 // Rejection returns the Problems of the file as it is now, or nil if it is valid.
@@ -171,7 +171,7 @@ func (s *Source) reload() *snapshot {
 		edited.otherSecrets = slices.Concat(edited.SecretVariables(), latest.manifest.SecretVariables())
 		edited.formerAgentVariables = latest.manifest.AgentVariables()
 		edited.revokedTokens = stillRevoked(latest.manifest, edited)
-		edited.Name, edited.Executor = s.opened.Name, s.opened.Executor
+		edited.Name, edited.Executor, edited.Console = s.opened.Name, s.opened.Executor, s.opened.Console
 		edited.Connectors = s.opened.Connectors.withTokens(edited.Connectors.tokens())
 		next.manifest = edited
 	}
@@ -203,5 +203,6 @@ func needRestart(opened, edited *Manifest) []string {
 	add("name", edited.Name != opened.Name)
 	add("connectors", !reflect.DeepEqual(edited.Connectors.withTokens(nil), opened.Connectors.withTokens(nil)))
 	add("executor", edited.Executor != opened.Executor)
+	add("console", !reflect.DeepEqual(edited.Console, opened.Console))
 	return pending
 }

@@ -29,12 +29,14 @@ func (r reader) ignoresKeysIn(path []string) bool {
 	section := path[0]
 	switch r {
 	case "bridge", "turnrunner":
-		return slices.Contains([]string{"connectors", "roles", "executor"}, section)
+		return slices.Contains([]string{"connectors", "console", "roles", "executor"}, section)
 	case "executor":
 		if section == "schedules" {
 			return !slices.Contains(path[min(2, len(path)):], "sandbox") // The executor confines a schedule's `when`.
 		}
-		return slices.Contains([]string{"connectors", "routes", "triggers"}, section)
+		return slices.Contains([]string{"connectors", "console", "routes", "triggers"}, section)
+	case ConnectorConsole:
+		return section == "connectors" || section == "roles" || section == "executor"
 	case ConnectorScheduler:
 		return section != "schedules" && section != "triggers"
 	}

@@ -138,7 +138,7 @@ func (s *Status) checkServer(b *bus.Bus, server bus.Server) {
 	}
 	if limit := b.MaxPayload(); limit < bus.MinPayload {
 		s.addProblem(NATS,
-			fmt.Sprintf("max_payload is %s, so long messages and replies fail", formatBytes(uint64(limit))),
+			fmt.Sprintf("max_payload is %s, so long messages and replies fail", FormatBytes(uint64(limit))),
 			"set `max_payload: 1MB` or more on every NATS server, which is their default")
 	}
 }

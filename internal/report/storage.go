@@ -33,7 +33,7 @@ func readStorage(ctx context.Context, b *bus.Bus, server bus.Server) (Storage, e
 	if free, known := capacity.Free(ctx, server); known {
 		storage.FreeBytes = &free
 	}
-	owners := append(manifest.ConnectorNames(), manifest.ConnectorScheduler, manifest.ConnectorREPL)
+	owners := manifest.CallerNames()
 	sizes, err := store.ReadSizes(ctx, b, owners)
 	if err == nil {
 		storage.Stores, storage.Unreadable = sizes, false
@@ -47,14 +47,14 @@ func (s Storage) Summary() string {
 	for _, size := range s.Stores {
 		total += size.Bytes
 	}
-	used := formatBytes(total)
+	used := FormatBytes(total)
 	if s.Unreadable {
 		used = "an unknown amount"
 	}
 	if s.FreeBytes == nil {
 		return used + " used, and NATS does not show what is free"
 	}
-	return fmt.Sprintf("%s used, %s free", used, formatBytes(uint64(*s.FreeBytes)))
+	return fmt.Sprintf("%s used, %s free", used, FormatBytes(uint64(*s.FreeBytes)))
 }
 
 // PrintStores writes a row for each store that is not empty. W should align the cells, which end in tabs.
@@ -63,14 +63,15 @@ func (s Storage) PrintStores(w io.Writer) {
 		switch size.Records {
 		case 0:
 		case 1:
-			fmt.Fprintf(w, "  %s\t%s\t1 record\n", size.Name, formatBytes(size.Bytes))
+			fmt.Fprintf(w, "  %s\t%s\t1 record\n", size.Name, FormatBytes(size.Bytes))
 		default:
-			fmt.Fprintf(w, "  %s\t%s\t%d records\n", size.Name, formatBytes(size.Bytes), size.Records)
+			fmt.Fprintf(w, "  %s\t%s\t%d records\n", size.Name, FormatBytes(size.Bytes), size.Records)
 		}
 	}
 }
 
-func formatBytes(n uint64) string {
+// FormatBytes returns a size such as "1.5 MiB".
+func FormatBytes(n uint64) string {
 	if n < 1<<10 {
 		return fmt.Sprintf("%d B", n)
 	}

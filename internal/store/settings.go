@@ -63,6 +63,9 @@ func (s settings) state(connector string) jetstream.StreamConfig {
 	return s.bucket(connector+"-notes", 0)
 }
 
+// signIns holds the console's links and sessions. Backups leave it out.
+func (s settings) signIns() jetstream.StreamConfig { return s.bucket(SignInStore, SignInTTL) }
+
 // files describes an object store. CreateObjectStore is not used because it turns direct reads on.
 func (s settings) files(connector string) jetstream.StreamConfig {
 	name := s.name(connector + "-files")
@@ -86,6 +89,9 @@ func (s settings) all(connectors []string) []jetstream.StreamConfig {
 	}
 	for _, connector := range connectors {
 		all = append(all, s.receipts(connector), s.state(connector), s.files(connector))
+		if connector == consoleRole {
+			all = append(all, s.signIns())
+		}
 	}
 	return all
 }

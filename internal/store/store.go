@@ -131,6 +131,8 @@ type ConnectorStores struct {
 	State  *Bucket[string, *pb.Note]
 	Files  *Files
 	Leases Leases[string, string]
+	// SignIns is nil for every connector but the console.
+	SignIns *Bucket[string, *pb.SignIn]
 }
 
 // OpenConnectorStores opens a connector's stores. Where one is missing it calls
@@ -151,6 +153,11 @@ func OpenConnectorStores(
 	}
 	if c.Files, err = openFiles(ctx, o, connector); err != nil {
 		return nil, err
+	}
+	if connector == consoleRole {
+		if c.SignIns, err = openBucket[string, *pb.SignIn](ctx, o, o.settings.signIns()); err != nil {
+			return nil, err
+		}
 	}
 	c.Leases, err = openLeases[string, string](ctx, o)
 	return &c, err

@@ -48,7 +48,7 @@ func run(ctx context.Context, env *service.Runtime, commands commandHandlers) er
 	if err != nil {
 		return err
 	}
-	callers := append(manifest.ConnectorNames(), manifest.ConnectorScheduler, manifest.ConnectorREPL)
+	callers := manifest.CallerNames()
 	if err := s.Migrate(ctx, callers); err != nil && ctx.Err() == nil {
 		env.Log.Error("continuing with outdated store settings", "error", err)
 	}

@@ -38,6 +38,9 @@ const (
 	// RunJob has the leader scheduler run a schedule or a trigger now, and returns the run's outcome.
 	RunJob Route[*pb.ManualRun, *pb.Outcome] = "scheduler.run"
 
+	// SignInLink has the console make a sign-in link. Only the operator and the bridge may call it.
+	SignInLink Route[*pb.SignInRequest, *pb.SignInLink] = "console.link"
+
 	// Stop tells every turnrunner and executor to end a turn.
 	Stop Route[*pb.Stop, *pb.Ack] = "all.stop"
 	// Presence asks every service to describe itself.

@@ -3,6 +3,7 @@ package backup
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,7 +64,9 @@ func (s *server) streams(ctx context.Context) ([]*jetstream.StreamInfo, error) {
 	return streams, nil
 }
 
-// transient reports whether a stream holds only the state of running processes.
+// transient reports whether a stream holds only the state of running processes, or the console's sessions.
 func transient(stream *jetstream.StreamInfo) bool {
-	return strings.HasSuffix(stream.Config.Name, "--leases") || strings.HasSuffix(stream.Config.Name, "--pool")
+	return slices.ContainsFunc([]string{"leases", "pool", store.SignInStore}, func(name string) bool {
+		return strings.HasSuffix(stream.Config.Name, "--"+name)
+	})
 }

@@ -91,7 +91,7 @@ func Find(ctx context.Context, b *bus.Bus, s *store.Store, m *manifest.Manifest,
 		pseudonymUsed: interrupted.Record != nil,
 	}
 	p.agents.add(m.AgentNames()...)
-	for _, name := range append(manifest.ConnectorNames(), manifest.ConnectorREPL, manifest.ConnectorScheduler) {
+	for _, name := range manifest.CallerNames() {
 		if stores, err := s.ExistingConnectorStores(ctx, name); err != nil {
 			return nil, err
 		} else if stores != nil {

@@ -56,7 +56,7 @@ func newIdentity(m *manifest.Manifest, person string) (*identity, error) {
 		return nil, fmt.Errorf("%q is a group: forget its members one at a time", person)
 	}
 	who.name = person
-	for _, connector := range manifest.ConnectorNames() {
+	for _, connector := range manifest.RoutedNames() {
 		for _, sender := range m.SenderIDs(connector, person) {
 			who.senders.add(address{connector, sender})
 		}

@@ -1,0 +1,59 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"time"
+
+	"github.com/openstation-dev/openstation/internal/admission"
+	"github.com/openstation-dev/openstation/internal/id"
+	"github.com/openstation-dev/openstation/internal/report"
+)
+
+// templateFuncs returns the functions that every template may call.
+func templateFuncs() template.FuncMap {
+	return template.FuncMap{
+		"time":     func(t time.Time) template.HTML { return timeElement(t, "datetime", "2 Jan 2006, 15:04 UTC") },
+		"clock":    func(t time.Time) template.HTML { return timeElement(t, "clock", "15:04:05 UTC") },
+		"ago":      func(t time.Time) template.HTML { return timeElement(t, "relative", "2 Jan 2006, 15:04 UTC") },
+		"duration": formatDuration,
+		"money":    admission.Dollars,
+		"bytes":    report.FormatBytes,
+		"count":    formatCount,
+		"short":    id.Short[string],
+		"icon":     icon,
+		"empty":    func(icon, title, next string) emptyView { return emptyView{Icon: icon, Title: title, Next: next} },
+	}
+}
+
+// emptyView is the data of the template "empty". Next says what the reader can do about it.
+type emptyView struct{ Icon, Title, Next string }
+
+// timeElement shows a time in UTC, which the script rewrites for the reader's zone. The zero time is a dash.
+func timeElement(t time.Time, style, layout string) template.HTML {
+	if t.IsZero() {
+		return "–"
+	}
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" data-style="%s">%s</time>`,
+		t.UTC().Format(time.RFC3339), style, t.UTC().Format(layout)))
+}
+
+func formatDuration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case d < time.Hour:
+		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
+	}
+	return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
+}
+
+// formatCount returns "1 turn" or "2 turns".
+func formatCount(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,107 @@
+package console
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/openstation-dev/openstation/internal/id"
+	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/service"
+)
+
+// A site is the console as browsers address it.
+type site struct {
+	url *url.URL
+	// cookieName differs between workspaces, because a browser shares cookies among the ports of a host.
+	cookieName string
+}
+
+// listen opens the console's port.
+func listen(env *service.Runtime, settings *manifest.Console) (net.Listener, site, error) {
+	address, err := env.Setting("console.listen", settings.Listen)
+	if err != nil {
+		return nil, site{}, err
+	}
+	// To net.Listen, an empty address is any port on every interface.
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, site{}, fmt.Errorf("console.listen: %q is not a host and a port, such as 127.0.0.1:8090", address)
+	}
+	written, err := env.Setting("console.url", settings.URL)
+	if err != nil {
+		return nil, site{}, err
+	}
+	var s site
+	if written != "" {
+		if s.url, err = manifest.ParseConsoleURL(written); err != nil {
+			return nil, site{}, fmt.Errorf("console.url %w", err)
+		}
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, site{}, fmt.Errorf("console.listen: %w", err)
+	}
+	if s.url == nil {
+		if host == "" || net.ParseIP(host).IsUnspecified() {
+			host = "127.0.0.1"
+		}
+		_, port, _ := net.SplitHostPort(listener.Addr().String())
+		s.url = &url.URL{Scheme: "http", Host: net.JoinHostPort(strings.ToLower(host), port)}
+	}
+	// Replicas share a URL, although each may listen on its own address.
+	if written == "" {
+		written = address
+	}
+	s.cookieName = "openstation-" + id.Short(id.Hash(env.Namespace, written))
+	if s.isSecure() {
+		s.cookieName = "__Host-" + s.cookieName // The prefix stops a sibling domain from setting the cookie.
+	}
+	return listener, s, nil
+}
+
+func (s site) isSecure() bool { return s.url.Scheme == "https" }
+
+// answersTo reports whether a Host header names this console. The check stops DNS rebinding, which needs
+// a name that someone else controls. Addresses and localhost therefore pass on any port, as a tunnel needs.
+func (s site) answersTo(header string) bool {
+	host := strings.ToLower((&url.URL{Host: header}).Hostname())
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost" || host == s.url.Hostname()
+}
+
+// cookie returns the session cookie. A negative maxAge deletes it.
+func (s site) cookie(token string, maxAge int) *http.Cookie {
+	return &http.Cookie{
+		Name: s.cookieName, Value: token, Path: "/", MaxAge: maxAge,
+		HttpOnly: true, Secure: s.isSecure(), SameSite: http.SameSiteLaxMode,
+	}
+}
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// protect applies the rules that hold for every request, whatever its route.
+func (s site) protect(next http.Handler) http.Handler {
+	sameOrigin := http.NewCrossOriginProtection().Handler(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", contentPolicy)
+		h.Set("Cache-Control", "no-store")
+		h.Set("X-Content-Type-Options", "nosniff")
+		// Other sites get no referrer. With "no-referrer", a browser would also hide a form's Origin,
+		// which is all that the cross-origin check has on plain HTTP.
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cross-Origin-Opener-Policy", "same-origin")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		if !s.answersTo(r.Host) {
+			http.Error(w, "The console does not answer to this host name. Set console.url to the address that you use.",
+				http.StatusMisdirectedRequest)
+			return
+		}
+		sameOrigin.ServeHTTP(w, r)
+	})
+}
