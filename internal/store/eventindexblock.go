@@ -54,6 +54,27 @@ func BlocksOfTurn(blocks []Block, prefix string) (parts []Block) {
 	return parts
 }
 
+// BlocksOfTurns returns the parts of the record that may have events which belong or refer to the turns whose
+// ids start with the prefixes. The parts are in order and do not overlap.
+func (e Events) BlocksOfTurns(ctx context.Context, prefixes ...string) (parts []Block, err error) {
+	err = e.eachBlock(ctx, anyEntry, func(block Block) error {
+		var found []Block
+		for _, prefix := range prefixes {
+			found = append(found, BlocksOfTurn([]Block{block}, prefix)...)
+		}
+		slices.SortFunc(found, func(a, b Block) int { return cmp.Compare(a.After, b.After) })
+		for _, part := range found {
+			if n := len(parts) - 1; n >= 0 && part.After <= parts[n].Last {
+				parts[n].Last = max(parts[n].Last, part.Last)
+			} else {
+				parts = append(parts, Block{After: part.After, Last: part.Last})
+			}
+		}
+		return nil
+	})
+	return parts, err
+}
+
 // MayHaveConversation reports whether the block may have an event of a conversation whose id starts with prefix.
 func (b Block) MayHaveConversation(prefix string) bool {
 	return b.summary == nil || hasPrefix(b.summary.Conversations, prefix)
@@ -74,29 +95,36 @@ func (b Block) CopiesBetween() (earliest, latest time.Time, ok bool) {
 
 // Summarised is Blocks for a reader that selects by time. It reads the events that are not indexed, so that
 // the times of every block are known.
-func (e Events) Summarised(ctx context.Context) ([]Block, error) {
-	blocks, err := e.Blocks(ctx)
-	if err != nil {
-		return nil, err
+func (e Events) Summarised(ctx context.Context) (all []Block, err error) {
+	err = e.eachSummary(ctx, anyEntry, func(block Block) { all = append(all, block.withoutRows()) })
+	return all, err
+}
+
+// withoutRows frees most of a block's memory, for a caller that keeps every block.
+func (b Block) withoutRows() Block {
+	if b.summary != nil {
+		b.summary.Rows = nil
 	}
-	var all []Block
+	return b
+}
+
+// eachSummary is eachBlock, but it reads and summarises the events that are not indexed.
+func (e Events) eachSummary(ctx context.Context, wanted func(*pb.EventBlock) bool, each func(Block)) error {
 	add := func(summary *pb.EventBlock) error {
-		all = append(all, Block{After: summary.After, Last: summary.Last, summary: summary})
+		each(Block{After: summary.After, Last: summary.Last, summary: summary})
 		return nil
 	}
-	for _, block := range blocks {
+	return e.eachBlock(ctx, wanted, func(block Block) error {
 		if block.summary != nil {
-			all = append(all, block)
-			continue
+			each(block)
+			return nil
 		}
 		rest, err := e.summarise(ctx, block.After, block.Last, add)
-		if err != nil {
-			return nil, err
-		} else if rest != nil {
-			_ = add(rest) // It never fails.
+		if rest == nil {
+			return err
 		}
-	}
-	return all, nil
+		return add(rest)
+	})
 }
 
 // summarise reads a range of events and calls complete for each complete block. It returns the summary of
@@ -132,6 +160,7 @@ type blockBuilder struct {
 	events  int
 	// firsts and lasts hold, by a turn's key, the sequence of its first and its last event.
 	firsts, lasts map[uint32]uint64
+	rows          rowsBuilder
 }
 
 func newBlockBuilder(after uint64) *blockBuilder {
@@ -151,6 +180,7 @@ func (b *blockBuilder) add(event StoredEvent) {
 	if event.Copied {
 		block.Copied = widen(block.Copied, event.Time.AsTime())
 	}
+	b.rows.add(event, block.After)
 	outcome := event.GetEnded().GetOutcome()
 	for _, turn := range []string{event.Turn, outcome.GetMergedInto(), outcome.GetStops()} {
 		if turn != "" {
@@ -172,6 +202,7 @@ func (b *blockBuilder) finish() *pb.EventBlock {
 		block.TurnLasts = append(block.TurnLasts, b.lasts[k]-block.After)
 	}
 	block.Conversations = slices.Compact(slices.Sorted(slices.Values(block.Conversations)))
+	block.Rows = b.rows.finish(block)
 	return block
 }
 

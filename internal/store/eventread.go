@@ -47,21 +47,13 @@ func (e Events) ReadRange(ctx context.Context, kind EventKind, after, last uint6
 	if after >= last {
 		return nil
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	timeout := time.AfterFunc(eventReadTimeout, func() {
-		cancel(fmt.Errorf("NATS has sent no event for %s", eventReadTimeout))
-	})
-	defer timeout.Stop()
 	// The kind is selected here and not by the server. A server that filters keeps each file that it has read
 	// in memory for several seconds, so its memory would grow with the record.
 	suffix := "." + string(kind)
-	err := e.stream.replayFrom(ctx, everySubject, after, 1, func(msg *jetstream.RawStreamMsg) error {
+	err := e.stream.replayAll(ctx, after, func(msg *jetstream.RawStreamMsg) error {
 		if msg.Sequence > last {
 			return errEnough
 		}
-		timeout.Stop()
-		defer timeout.Reset(eventReadTimeout)
 		if kind != AnyKind && !strings.HasSuffix(msg.Subject, suffix) {
 			return nil
 		}
@@ -79,6 +71,43 @@ func (e Events) ReadRange(ctx context.Context, kind EventKind, after, last uint6
 		return nil
 	}
 	return err
+}
+
+// replayAll replays every subject. It fails if NATS stops answering, but each may take as long as it needs.
+func (s *stream) replayAll(ctx context.Context, after uint64, each func(*jetstream.RawStreamMsg) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := time.AfterFunc(eventReadTimeout, func() {
+		cancel(fmt.Errorf("NATS has sent no event for %s", eventReadTimeout))
+	})
+	defer timeout.Stop()
+	return s.replayFrom(ctx, everySubject, after, 1, func(msg *jetstream.RawStreamMsg) error {
+		timeout.Stop()
+		defer timeout.Reset(eventReadTimeout)
+		return each(msg)
+	})
+}
+
+// At returns the event with a sequence. Its Event is nil if the record no longer has it, or if it is damaged.
+func (e Events) At(ctx context.Context, sequence uint64) (StoredEvent, error) {
+	if sequence == 0 {
+		return StoredEvent{}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, eventReadTimeout)
+	defer cancel()
+	var msg *jetstream.RawStreamMsg
+	err := e.stream.retry(ctx, func(ctx context.Context) (err error) {
+		msg, err = e.stream.handle.GetMsg(ctx, sequence)
+		return err
+	})
+	var event StoredEvent
+	if err == nil {
+		event, err = decodeEvent(msg)
+	}
+	if errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, errDamaged) {
+		return StoredEvent{}, nil
+	}
+	return event, err
 }
 
 func decodeEvent(msg *jetstream.RawStreamMsg) (StoredEvent, error) {

@@ -45,11 +45,11 @@ type Person struct {
 
 // Read lists the manifest's people by name, with what the record says of them and of strangers.
 func Read(ctx context.Context, reader query.Reader, m *manifest.Manifest, now time.Time) (*List, error) {
-	activity, err := reader.LastActivity(ctx)
+	activity, err := reader.LastActivity(ctx, slices.Collect(maps.Keys(m.People)))
 	if err != nil {
 		return nil, err
 	}
-	strangers, err := reader.Strangers(ctx, now.AddDate(0, 0, -strangerDays))
+	strangers, err := reader.Strangers(ctx, now.AddDate(0, 0, -strangerDays), 0)
 	if err != nil {
 		return nil, err
 	}

@@ -192,6 +192,10 @@ func (p *Plan) Erase(ctx context.Context) (*Report, error) {
 		// An executor answers once its turns have left the erased sessions, so the next search sees their events.
 		report.Executors = askExecutors(ctx, p.bus)
 	}
+	// The index has a hash of their name, and the times of their messages.
+	if err := p.store.Events.RebuildIndex(ctx); err != nil {
+		return nil, fmt.Errorf("rebuild the record's index: %w", err)
+	}
 	if err := p.request.EraseLocalFiles(ctx); err != nil {
 		return nil, fmt.Errorf("erase the copies on this machine: %w", err)
 	}

@@ -1,6 +1,8 @@
 package erase_test
 
 import (
+	"encoding/binary"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -142,10 +144,20 @@ func TestTheIndexLeadsToTheCopies(t *testing.T) {
 		servicetest.Must(t, f.Stores.Events.UpdateIndex(t.Context()))
 	}
 	completeBlock()
-	f.expectStored("event-index.blocks")
+	f.expectStored("event-index.rows")
+	indexHas := func(person string) (found bool) {
+		servicetest.Must(t, f.Stores.Events.EachRow(t.Context(), func(row store.Row) {
+			found = found || row.Person == store.NameKey(person)
+		}))
+		return found
+	}
+	hash := strings.Trim(strconv.Quote(string(binary.LittleEndian.AppendUint64(nil, store.NameKey("zelda")))), `"`)
+	testkit.Equal(t, strings.Contains(f.stored(), hash), true, "the hash of the name is stored")
 	before := f.turn(turn)
 
 	report := f.forget(erase.Request{Person: "zelda"})
+	testkit.Equal(t, strings.Contains(f.stored(), hash), false, "the hash of the name is stored")
+	testkit.Equal(t, []bool{indexHas("zelda"), indexHas(report.Pseudonym)}, []bool{false, true})
 	completeBlock()
 	f.expectGone("quokka", "zelda", zelda)
 	after := f.turn(turn)

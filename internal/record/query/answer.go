@@ -25,11 +25,19 @@ func (r Reader) answeredCall(ctx context.Context, m *Message) (found *AnsweredCa
 	if !ok {
 		return nil, nil
 	}
-	err = r.events.Read(ctx, store.EventAsked, 0, func(event store.StoredEvent) error {
-		if asked := event.GetAsked(); asked.GetRequest() == request {
-			found = &AnsweredCall{Request: request, Turn: id.Turn(event.Turn), Call: asked.Call}
+	var sequence uint64
+	key := store.NameKey(request)
+	err = r.events.EachRequest(ctx, func(mark store.Mark) {
+		if mark.Key == key {
+			sequence = mark.Sequence
 		}
-		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	event, err := r.events.At(ctx, sequence)
+	if asked := event.GetAsked(); asked.GetRequest() == request {
+		found = &AnsweredCall{Request: request, Turn: id.Turn(event.Turn), Call: asked.Call}
+	}
 	return found, err
 }

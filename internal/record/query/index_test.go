@@ -1,12 +1,14 @@
 package query_test
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/openstation-dev/openstation/internal/record/query"
 	"github.com/openstation-dev/openstation/internal/testkit"
@@ -72,6 +74,10 @@ func TestTheIndexChangesNoAnswerAndSavesReading(t *testing.T) {
 
 	servicetest.Must(t, f.stream("event-index").DeleteMsg(t.Context(), 2))
 	testkit.Equal(t, ask(), scanned, "with a block missing from the index")
+	f.index()
+	if n := f.received(func() { f.turn(followUp) }); n > block/4 {
+		t.Errorf("a turn of one event took %d messages, so the missing block was not replaced", n)
+	}
 }
 
 func TestTheIndexFollowsTheRecord(t *testing.T) {
@@ -90,6 +96,48 @@ func TestTheIndexFollowsTheRecord(t *testing.T) {
 	f.fill(block + 10)
 	f.write(ada.received("hello"))
 	testkit.Equal(t, f.turn(ada).Message.Text, "hello")
+}
+
+func TestEntriesOfTheEarlierReleaseAreUsedAndReplaced(t *testing.T) {
+	f := newFixture(t)
+	ada := turnOf("ada", "1")
+	f.write(ada.received("hello"))
+	f.fill(2 * block)
+	f.index()
+	index := f.stream("event-index")
+	// The earlier release writes the same entries without their rows, and on another subject.
+	var old [][]byte
+	for sequence := range index.CachedInfo().State.LastSeq {
+		msg, err := index.GetMsg(t.Context(), sequence+1)
+		servicetest.Must(t, err)
+		var stored pb.Stored
+		var entry pb.EventBlock
+		servicetest.Must(t, errors.Join(proto.Unmarshal(msg.Data, &stored), proto.Unmarshal(stored.Record, &entry)))
+		entry.Rows = nil
+		record, err := proto.Marshal(&entry)
+		servicetest.Must(t, err)
+		data, err := proto.Marshal(&pb.Stored{Format: 1, Record: record})
+		servicetest.Must(t, err)
+		old = append(old, data)
+	}
+	servicetest.Must(t, index.Purge(t.Context()))
+	list := func() { testkit.Equal(t, f.texts(f.ViewAll(), query.TurnQuery{}), []string{"hello"}) }
+
+	for _, moment := range []string{"before the upgrade", "during the upgrade"} {
+		for _, data := range old {
+			_, err := f.js.Publish(t.Context(), "os.desk.event-index.blocks", data)
+			servicetest.Must(t, err)
+		}
+		list()
+		if n := f.received(func() { f.turn(ada) }); n > block/4 {
+			t.Errorf("with entries from %s, a turn took %d messages", moment, n)
+		}
+		f.index()
+		testkit.Equal(t, f.indexedBlocks(), len(old), "entries after those from "+moment+" are replaced")
+		if n := f.received(list); n > block/4 {
+			t.Errorf("after entries from %s, a list took %d messages", moment, n)
+		}
+	}
 }
 
 func TestACallThatNeverReturnsDoesNotHoldBackTheAudit(t *testing.T) {

@@ -101,7 +101,7 @@ func TestConversationsAndActivity(t *testing.T) {
 	servicetest.Must(t, err)
 	group := &query.Conversation{
 		ID: id.Conversation(bob.conversation), Connector: "telegram", Chat: "7", Agent: "clerk",
-		People: []string{"ada", "bob"}, Turns: 2, LastAt: f.turn(command).Message.Time,
+		People: []string{"ada", "bob"}, Turns: 2, LastAt: f.turn(command).Message.Time, Latest: "/status",
 	}
 	testkit.Equal(t, len(all), 2)
 	testkit.Equal(t, all[0], group)
@@ -110,7 +110,7 @@ func TestConversationsAndActivity(t *testing.T) {
 	servicetest.Must(t, err)
 	testkit.Equal(t, bobs, []*query.Conversation{group})
 
-	activity, err := f.LastActivity(t.Context())
+	activity, err := f.LastActivity(t.Context(), []string{"ada", "bob", "cy"})
 	servicetest.Must(t, err)
 	testkit.Equal(t, activity["bob"], f.turn(bob).Message.Time)
 }
@@ -123,7 +123,7 @@ func TestStrangersAreListedOnceWithTheirLatestName(t *testing.T) {
 	f.write(stranger("1", "Old"))
 	since := time.Now()
 	f.write(stranger("2", "Eve"), stranger("3", "Max"), stranger("2", "Eva"))
-	found, err := f.Strangers(t.Context(), since)
+	found, err := f.Strangers(t.Context(), since, 0)
 	servicetest.Must(t, err)
 	var names []string
 	for _, s := range found {

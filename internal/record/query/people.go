@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,14 +9,17 @@ import (
 	"github.com/openstation-dev/openstation/internal/store"
 )
 
-// LastActivity returns, by person, the time of that person's latest message in the record.
-func (r Reader) LastActivity(ctx context.Context) (map[string]time.Time, error) {
+// LastActivity returns the time of the latest message in the record, for each of the people who has one.
+func (r Reader) LastActivity(ctx context.Context, people []string) (map[string]time.Time, error) {
+	names := map[uint64]string{}
+	for _, name := range people {
+		names[store.NameKey(name)] = name
+	}
 	latest := map[string]time.Time{}
-	err := r.events.Read(ctx, store.EventReceived, 0, func(event store.StoredEvent) error {
-		if event.Person != "" && timeOf(event).After(latest[event.Person]) {
-			latest[event.Person] = timeOf(event)
+	err := r.events.EachRow(ctx, func(row store.Row) {
+		if name, listed := names[row.Person]; listed && time.Unix(0, row.Time).After(latest[name]) {
+			latest[name] = time.Unix(0, row.Time).UTC()
 		}
-		return nil
 	})
 	return latest, err
 }
@@ -32,24 +34,43 @@ type Stranger struct {
 	LastAt time.Time `json:"last_at"`
 }
 
-// Strangers lists each sender who has been refused since a time, newest first.
-func (r Reader) Strangers(ctx context.Context, since time.Time) ([]Stranger, error) {
-	blocks, err := r.events.Summarised(ctx)
+// Strangers lists each sender who has been refused since a time, newest first. A limit above zero leaves out
+// the older ones.
+func (r Reader) Strangers(ctx context.Context, since time.Time, limit int) ([]Stranger, error) {
+	latest := map[uint64]store.Mark{}
+	newestFirst := func() []store.Mark {
+		return slices.SortedFunc(maps.Values(latest), func(a, b store.Mark) int {
+			return markCursor(b).compare(markCursor(a))
+		})
+	}
+	keepNewest := func() {
+		for _, mark := range newestFirst()[min(limit, len(latest)):] {
+			delete(latest, mark.Key)
+		}
+	}
+	err := r.events.EachStranger(ctx, func(mark store.Mark) {
+		if !time.Unix(0, mark.Time).Before(since) && mark.Time >= latest[mark.Key].Time {
+			latest[mark.Key] = mark
+		}
+		if limit > 0 && len(latest) > 2*limit {
+			keepNewest()
+		}
+	})
 	if err != nil {
 		return nil, err
+	} else if limit > 0 {
+		keepNewest()
 	}
-	period := Period{Since: since}
-	found := map[[2]string]Stranger{}
-	inPeriod := func(b store.Block) bool { return period.overlaps(b.StoredBetween()) }
-	err = r.readBlocks(ctx, store.EventStranger, blocks, inPeriod, func(event store.StoredEvent) error {
-		if period.holds(timeOf(event)) {
-			found[[2]string{event.Connector, event.Sender}] = Stranger{
-				Connector: event.Connector, ID: event.Sender, Name: event.GetStranger().GetName(), LastAt: timeOf(event),
-			}
-		}
-		return nil
+	events, err := readEach(ctx, newestFirst(), func(ctx context.Context, mark store.Mark) (store.StoredEvent, error) {
+		return r.events.At(ctx, mark.Sequence)
 	})
-	return slices.SortedFunc(maps.Values(found), func(a, b Stranger) int {
-		return cmp.Or(b.LastAt.Compare(a.LastAt), cmp.Compare(a.ID, b.ID))
-	}), err
+	var found []Stranger
+	for _, event := range events {
+		if stranger := event.GetStranger(); stranger != nil {
+			found = append(found, Stranger{
+				Connector: event.Connector, ID: event.Sender, Name: stranger.Name, LastAt: timeOf(event),
+			})
+		}
+	}
+	return found, err
 }

@@ -39,8 +39,10 @@ type EventBlock struct {
 	Conversations []uint32 `protobuf:"fixed32,6,rep,packed,name=conversations,proto3" json:"conversations,omitempty"`
 	// For each entry of `turns`, the sequences of the first and the last event that
 	// mention it, less `after`.
-	TurnFirsts    []uint64 `protobuf:"varint,7,rep,packed,name=turn_firsts,json=turnFirsts,proto3" json:"turn_firsts,omitempty"`
-	TurnLasts     []uint64 `protobuf:"varint,8,rep,packed,name=turn_lasts,json=turnLasts,proto3" json:"turn_lasts,omitempty"`
+	TurnFirsts []uint64 `protobuf:"varint,7,rep,packed,name=turn_firsts,json=turnFirsts,proto3" json:"turn_firsts,omitempty"`
+	TurnLasts  []uint64 `protobuf:"varint,8,rep,packed,name=turn_lasts,json=turnLasts,proto3" json:"turn_lasts,omitempty"`
+	// What lists select and sort by. An entry that an earlier release wrote has none.
+	Rows          *EventRows `protobuf:"bytes,9,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,6 +133,159 @@ func (x *EventBlock) GetTurnLasts() []uint64 {
 	return nil
 }
 
+func (x *EventBlock) GetRows() *EventRows {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+// EventRows has a row for each turn that has a Received or an Ended event in a block.
+// The rows are stored as columns of one length, which decode much faster than a message
+// for each row. A name is stored as a hash, and an id as its first eight bytes.
+type EventRows struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Turns []uint64               `protobuf:"fixed64,1,rep,packed,name=turns,proto3" json:"turns,omitempty"`
+	// The sequences of the two events, less the block's `after`. Zero means that the block has none.
+	Received []uint64 `protobuf:"varint,2,rep,packed,name=received,proto3" json:"received,omitempty"`
+	Ended    []uint64 `protobuf:"varint,3,rep,packed,name=ended,proto3" json:"ended,omitempty"`
+	// These come from the Received event. A time is in nanoseconds since the block's earliest.
+	Times         []int64  `protobuf:"zigzag64,4,rep,packed,name=times,proto3" json:"times,omitempty"`
+	Conversations []uint64 `protobuf:"fixed64,5,rep,packed,name=conversations,proto3" json:"conversations,omitempty"`
+	People        []uint64 `protobuf:"fixed64,6,rep,packed,name=people,proto3" json:"people,omitempty"`
+	Agents        []uint32 `protobuf:"fixed32,7,rep,packed,name=agents,proto3" json:"agents,omitempty"`
+	Connectors    []uint32 `protobuf:"fixed32,8,rep,packed,name=connectors,proto3" json:"connectors,omitempty"`
+	Commands      []bool   `protobuf:"varint,9,rep,packed,name=commands,proto3" json:"commands,omitempty"`
+	// These come from the Ended event: the number of its Status, and whether the bridge wrote it.
+	Statuses      []int32           `protobuf:"varint,10,rep,packed,name=statuses,proto3" json:"statuses,omitempty"`
+	EndedByBridge []bool            `protobuf:"varint,11,rep,packed,name=ended_by_bridge,json=endedByBridge,proto3" json:"ended_by_bridge,omitempty"`
+	Requests      []*EventRows_Mark `protobuf:"bytes,12,rep,name=requests,proto3" json:"requests,omitempty"`
+	Strangers     []*EventRows_Mark `protobuf:"bytes,13,rep,name=strangers,proto3" json:"strangers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventRows) Reset() {
+	*x = EventRows{}
+	mi := &file_openstation_v1_eventindex_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventRows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventRows) ProtoMessage() {}
+
+func (x *EventRows) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_eventindex_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventRows.ProtoReflect.Descriptor instead.
+func (*EventRows) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_eventindex_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *EventRows) GetTurns() []uint64 {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
+func (x *EventRows) GetReceived() []uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return nil
+}
+
+func (x *EventRows) GetEnded() []uint64 {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+func (x *EventRows) GetTimes() []int64 {
+	if x != nil {
+		return x.Times
+	}
+	return nil
+}
+
+func (x *EventRows) GetConversations() []uint64 {
+	if x != nil {
+		return x.Conversations
+	}
+	return nil
+}
+
+func (x *EventRows) GetPeople() []uint64 {
+	if x != nil {
+		return x.People
+	}
+	return nil
+}
+
+func (x *EventRows) GetAgents() []uint32 {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
+
+func (x *EventRows) GetConnectors() []uint32 {
+	if x != nil {
+		return x.Connectors
+	}
+	return nil
+}
+
+func (x *EventRows) GetCommands() []bool {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *EventRows) GetStatuses() []int32 {
+	if x != nil {
+		return x.Statuses
+	}
+	return nil
+}
+
+func (x *EventRows) GetEndedByBridge() []bool {
+	if x != nil {
+		return x.EndedByBridge
+	}
+	return nil
+}
+
+func (x *EventRows) GetRequests() []*EventRows_Mark {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *EventRows) GetStrangers() []*EventRows_Mark {
+	if x != nil {
+		return x.Strangers
+	}
+	return nil
+}
+
 // A Period includes both of its ends.
 type EventBlock_Period struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -142,7 +297,7 @@ type EventBlock_Period struct {
 
 func (x *EventBlock_Period) Reset() {
 	*x = EventBlock_Period{}
-	mi := &file_openstation_v1_eventindex_proto_msgTypes[1]
+	mi := &file_openstation_v1_eventindex_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -154,7 +309,7 @@ func (x *EventBlock_Period) String() string {
 func (*EventBlock_Period) ProtoMessage() {}
 
 func (x *EventBlock_Period) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_eventindex_proto_msgTypes[1]
+	mi := &file_openstation_v1_eventindex_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -184,11 +339,92 @@ func (x *EventBlock_Period) GetLatest() *timestamppb.Timestamp {
 	return nil
 }
 
+// A Mark locates an Asked or a Stranger event.
+type EventRows_Mark struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The event's sequence, less the block's `after`.
+	Offset uint64 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	// In nanoseconds since 1970.
+	Time int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	// The hash of the request's id, or of the stranger's connector and id.
+	Key uint64 `protobuf:"fixed64,3,opt,name=key,proto3" json:"key,omitempty"`
+	// For a request: its turn, and the turn's person and the approvers.
+	Turn          uint64   `protobuf:"fixed64,4,opt,name=turn,proto3" json:"turn,omitempty"`
+	People        []uint64 `protobuf:"fixed64,5,rep,packed,name=people,proto3" json:"people,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventRows_Mark) Reset() {
+	*x = EventRows_Mark{}
+	mi := &file_openstation_v1_eventindex_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventRows_Mark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventRows_Mark) ProtoMessage() {}
+
+func (x *EventRows_Mark) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_eventindex_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventRows_Mark.ProtoReflect.Descriptor instead.
+func (*EventRows_Mark) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_eventindex_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *EventRows_Mark) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *EventRows_Mark) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *EventRows_Mark) GetKey() uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
+}
+
+func (x *EventRows_Mark) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *EventRows_Mark) GetPeople() []uint64 {
+	if x != nil {
+		return x.People
+	}
+	return nil
+}
+
 var File_openstation_v1_eventindex_proto protoreflect.FileDescriptor
 
 const file_openstation_v1_eventindex_proto_rawDesc = "" +
 	"\n" +
-	"\x1fopenstation/v1/eventindex.proto\x12\x0eopenstation.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\x03\n" +
+	"\x1fopenstation/v1/eventindex.proto\x12\x0eopenstation.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
 	"\n" +
 	"EventBlock\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x12\n" +
@@ -200,10 +436,34 @@ const file_openstation_v1_eventindex_proto_rawDesc = "" +
 	"\vturn_firsts\x18\a \x03(\x04R\n" +
 	"turnFirsts\x12\x1d\n" +
 	"\n" +
-	"turn_lasts\x18\b \x03(\x04R\tturnLasts\x1at\n" +
+	"turn_lasts\x18\b \x03(\x04R\tturnLasts\x12-\n" +
+	"\x04rows\x18\t \x01(\v2\x19.openstation.v1.EventRowsR\x04rows\x1at\n" +
 	"\x06Period\x126\n" +
 	"\bearliest\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bearliest\x122\n" +
-	"\x06latest\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06latestBKZIgithub.com/openstation-dev/openstation/proto/openstation/v1;openstationv1b\x06proto3"
+	"\x06latest\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06latest\"\xab\x04\n" +
+	"\tEventRows\x12\x14\n" +
+	"\x05turns\x18\x01 \x03(\x06R\x05turns\x12\x1a\n" +
+	"\breceived\x18\x02 \x03(\x04R\breceived\x12\x14\n" +
+	"\x05ended\x18\x03 \x03(\x04R\x05ended\x12\x14\n" +
+	"\x05times\x18\x04 \x03(\x12R\x05times\x12$\n" +
+	"\rconversations\x18\x05 \x03(\x06R\rconversations\x12\x16\n" +
+	"\x06people\x18\x06 \x03(\x06R\x06people\x12\x16\n" +
+	"\x06agents\x18\a \x03(\aR\x06agents\x12\x1e\n" +
+	"\n" +
+	"connectors\x18\b \x03(\aR\n" +
+	"connectors\x12\x1a\n" +
+	"\bcommands\x18\t \x03(\bR\bcommands\x12\x1a\n" +
+	"\bstatuses\x18\n" +
+	" \x03(\x05R\bstatuses\x12&\n" +
+	"\x0fended_by_bridge\x18\v \x03(\bR\rendedByBridge\x12:\n" +
+	"\brequests\x18\f \x03(\v2\x1e.openstation.v1.EventRows.MarkR\brequests\x12<\n" +
+	"\tstrangers\x18\r \x03(\v2\x1e.openstation.v1.EventRows.MarkR\tstrangers\x1ap\n" +
+	"\x04Mark\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\x06R\x03key\x12\x12\n" +
+	"\x04turn\x18\x04 \x01(\x06R\x04turn\x12\x16\n" +
+	"\x06people\x18\x05 \x03(\x06R\x06peopleBKZIgithub.com/openstation-dev/openstation/proto/openstation/v1;openstationv1b\x06proto3"
 
 var (
 	file_openstation_v1_eventindex_proto_rawDescOnce sync.Once
@@ -217,22 +477,27 @@ func file_openstation_v1_eventindex_proto_rawDescGZIP() []byte {
 	return file_openstation_v1_eventindex_proto_rawDescData
 }
 
-var file_openstation_v1_eventindex_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_openstation_v1_eventindex_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_openstation_v1_eventindex_proto_goTypes = []any{
 	(*EventBlock)(nil),            // 0: openstation.v1.EventBlock
-	(*EventBlock_Period)(nil),     // 1: openstation.v1.EventBlock.Period
-	(*timestamppb.Timestamp)(nil), // 2: google.protobuf.Timestamp
+	(*EventRows)(nil),             // 1: openstation.v1.EventRows
+	(*EventBlock_Period)(nil),     // 2: openstation.v1.EventBlock.Period
+	(*EventRows_Mark)(nil),        // 3: openstation.v1.EventRows.Mark
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
 }
 var file_openstation_v1_eventindex_proto_depIdxs = []int32{
-	1, // 0: openstation.v1.EventBlock.stored:type_name -> openstation.v1.EventBlock.Period
-	1, // 1: openstation.v1.EventBlock.copied:type_name -> openstation.v1.EventBlock.Period
-	2, // 2: openstation.v1.EventBlock.Period.earliest:type_name -> google.protobuf.Timestamp
-	2, // 3: openstation.v1.EventBlock.Period.latest:type_name -> google.protobuf.Timestamp
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	2, // 0: openstation.v1.EventBlock.stored:type_name -> openstation.v1.EventBlock.Period
+	2, // 1: openstation.v1.EventBlock.copied:type_name -> openstation.v1.EventBlock.Period
+	1, // 2: openstation.v1.EventBlock.rows:type_name -> openstation.v1.EventRows
+	3, // 3: openstation.v1.EventRows.requests:type_name -> openstation.v1.EventRows.Mark
+	3, // 4: openstation.v1.EventRows.strangers:type_name -> openstation.v1.EventRows.Mark
+	4, // 5: openstation.v1.EventBlock.Period.earliest:type_name -> google.protobuf.Timestamp
+	4, // 6: openstation.v1.EventBlock.Period.latest:type_name -> google.protobuf.Timestamp
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_openstation_v1_eventindex_proto_init() }
@@ -246,7 +511,7 @@ func file_openstation_v1_eventindex_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_openstation_v1_eventindex_proto_rawDesc), len(file_openstation_v1_eventindex_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
