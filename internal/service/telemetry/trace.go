@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,8 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -25,16 +25,19 @@ import (
 func NewTracer(
 	ctx context.Context, process string, getenv func(string) string,
 ) (tracer trace.Tracer, flush func(), err error) {
-	wanted := getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") != "" ||
-		getenv("OTEL_TRACES_EXPORTER") == "otlp"
+	wanted := otlpEnv(getenv).setting("ENDPOINT") != "" || getenv("OTEL_TRACES_EXPORTER") == "otlp"
 	if !wanted || getenv("OTEL_TRACES_EXPORTER") == "none" || strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true") {
 		return noop.Tracer{}, func() {}, nil
 	}
-	if cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), getenv("OTEL_EXPORTER_OTLP_PROTOCOL")) == "grpc" {
+	if otlpEnv(getenv).setting("PROTOCOL") == "grpc" {
 		return nil, nil, errors.New("traces are exported over OTLP/HTTP only: set " +
 			"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and use the collector's HTTP port")
 	}
-	exporter, err := otlptracehttp.New(ctx)
+	client, ignored := otlpEnv(getenv).client()
+	if ignored != nil {
+		otel.Handle(fmt.Errorf("ignoring a setting for traces: %w", ignored))
+	}
+	exporter, err := otlptrace.New(ctx, client)
 	if err != nil {
 		return nil, nil, fmt.Errorf("set up tracing: %w", err)
 	}
