@@ -24,13 +24,18 @@ func Resolve(m *manifest.Manifest, e *pb.Envelope) (turn *pb.Turn, admitted bool
 		Conversation:   string(id.ForConversation(e.Connector, e.Conversation)),
 		ReplyConnector: e.Connector,
 	}
-	switch e.Connector {
-	case manifest.ConnectorREPL:
+	switch {
+	case isOperators(e) && e.ViewingAs != "":
+		turn.Person = manifest.Operator
+		if _, listed := m.People[e.ViewingAs]; listed {
+			route(m, turn)
+		}
+	case isOperators(e):
 		turn.Person, turn.Agent = manifest.Operator, e.Agent
 		if e.Agent == "" {
 			turn.Agent, _ = m.DefaultAgent()
 		}
-	case manifest.ConnectorScheduler:
+	case e.Connector == manifest.ConnectorScheduler:
 		if run := e.Job.GetReminder(); run != nil {
 			resolveReminder(m, turn, run)
 			break
@@ -45,15 +50,34 @@ func Resolve(m *manifest.Manifest, e *pb.Envelope) (turn *pb.Turn, admitted bool
 			return turn, false
 		}
 		turn.Person, _ = m.Identify(e.Connector, e.Sender.Id)
-		origin := manifest.Origin{Connector: e.Connector, Chats: e.Chats, Direct: e.Direct, Person: turn.Person}
-		turn.Agent = routedAgent(m, origin, e.Agent)
-		turn.Route = int32(m.RouteNumber(origin))
+		route(m, turn)
 	}
 	_, admitted = m.Agents[turn.Agent]
 	if admitted {
 		turn.Gate = manifest.GatePath(turn.Agent)
 	}
 	return turn, admitted
+}
+
+// isOperators reports whether the operator sent a message. No person can have the operator's name.
+func isOperators(e *pb.Envelope) bool {
+	return e.Connector == manifest.ConnectorREPL ||
+		e.Connector == manifest.ConnectorConsole && e.GetSender().GetId() == manifest.Operator
+}
+
+// route gives a turn the agent and the number of the route that takes its message.
+func route(m *manifest.Manifest, turn *pb.Turn) {
+	origin := originOf(turn)
+	turn.Agent, turn.Route = routedAgent(m, origin, turn.Envelope.Agent), int32(m.RouteNumber(origin))
+}
+
+// originOf returns what routes are matched against. In the console, a person's chat id is their name.
+func originOf(turn *pb.Turn) manifest.Origin {
+	e := turn.Envelope
+	if turn.Person == manifest.Operator && e.ViewingAs != "" {
+		return manifest.Origin{Connector: e.Connector, Chats: []string{e.ViewingAs}, Direct: true, Person: e.ViewingAs}
+	}
+	return manifest.Origin{Connector: e.Connector, Chats: e.Chats, Direct: e.Direct, Person: turn.Person}
 }
 
 // JobOf returns the schedule or trigger that job names. It is the zero value if the manifest has none.
@@ -80,7 +104,7 @@ func Refusal(turn *pb.Turn) *pb.Outcome {
 		return forbidden("The reminder's owner is no longer listed, or has no route in its conversation.")
 	case turn.Background:
 		return forbidden("This job is no longer in the manifest.")
-	case turn.Person == manifest.Operator:
+	case turn.Person == manifest.Operator && turn.Envelope.ViewingAs == "":
 		return forbidden("The manifest has no agent named " + markdown.Escape(turn.Agent) + ".")
 	case turn.Envelope.Agent != "" && (turn.Route > 0 || turn.Person != "" && !turn.Envelope.Discreet):
 		return forbidden(NotReachable(turn.Envelope.Agent))

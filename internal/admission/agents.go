@@ -25,10 +25,10 @@ func routedAgent(m *manifest.Manifest, origin manifest.Origin, wanted string) st
 // none for the operator and for a job, to which routes do not apply.
 func Reachable(m *manifest.Manifest, turn *pb.Turn) []string {
 	e := turn.Envelope
-	if turn.Background || turn.Person == manifest.Operator || e.GetSender().GetId() == "" {
+	if turn.Background || turn.Person == manifest.Operator && e.ViewingAs == "" || e.GetSender().GetId() == "" {
 		return nil
 	}
-	return m.RouteAgents(manifest.Origin{Connector: e.Connector, Chats: e.Chats, Direct: e.Direct, Person: turn.Person})
+	return m.RouteAgents(originOf(turn))
 }
 
 // Choose sends a turn to one of its Reachable agents. The envelope carries the choice, so that every

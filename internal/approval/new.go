@@ -29,7 +29,8 @@ func New(m *manifest.Manifest, turn *pb.Turn, now time.Time) (*pb.ApprovalReques
 		if getsCopy {
 			addRecipient(r, chat)
 		}
-		if getsCopy || seesConversation(turn, person) || rule.Deliver != nil && person != manifest.Operator {
+		if getsCopy || seesConversation(turn, person) || rule.Deliver != nil && person != manifest.Operator ||
+			isAskedInConsole(m, turn, person, r.Anywhere) {
 			r.Approvers = append(r.Approvers, person)
 		}
 	}

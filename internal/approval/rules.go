@@ -33,13 +33,14 @@ const (
 func IsOpen(r *pb.ApprovalRequest) bool { return r.GetState() == pb.ApprovalState_APPROVAL_STATE_OPEN }
 
 // Eligible returns the people whose answers count for a turn's calls. The operator is one of them only in
-// the operator's own turn.
+// the operator's own turn, and not while viewing the console as someone else.
 func Eligible(m *manifest.Manifest, turn *pb.Turn) []string {
 	agent := m.Agents[turn.Agent]
 	people := slices.DeleteFunc(slices.Clone(agent.Approvers), func(person string) bool {
 		return person == manifest.Operator || person == turn.Person && !agent.Approval.Self
 	})
-	if turn.Person == manifest.Operator && agent.Approval.Self && len(agent.Approvers) > 0 {
+	isOperators := turn.Person == manifest.Operator && turn.Envelope.GetViewingAs() == ""
+	if isOperators && agent.Approval.Self && len(agent.Approvers) > 0 {
 		people = append(people, manifest.Operator)
 	}
 	return people
@@ -92,7 +93,7 @@ func count(m *manifest.Manifest, r *pb.ApprovalRequest, answer *pb.Answer, from 
 	allows := answer.Decision != pb.Decision_DECISION_DENY
 	mayRemember := r.Remember && m.Agents[r.Turn.Agent].Approval.Remember
 	switch {
-	case from != id.ConversationOf(r.Turn) && (!r.Anywhere || answer.Person == manifest.Operator):
+	case !answersFrom(m, r, answer.Person, from):
 		return ErrElsewhere
 	case allows && slices.Contains(Allowers(m, r), answer.Person):
 		return ErrRepeated

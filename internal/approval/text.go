@@ -15,6 +15,9 @@ import (
 // maxNamed is how many approvers a text lists.
 const maxNamed = 20
 
+// askedBy starts the list that follows the call in a copy.
+const askedBy = "- Asked by: "
+
 // Copy returns a request as it is shown to its approvers.
 func Copy(r *pb.ApprovalRequest) *pb.Approval {
 	text := fmt.Sprintf("I need approval to use `%s`:\n\n%s", r.Tool, markdown.Code(r.Shown))
@@ -22,7 +25,7 @@ func Copy(r *pb.ApprovalRequest) *pb.Approval {
 		text += "\n\nIt cannot be checked for staying inside the workspace, so read it with care."
 	}
 	text += "\n\n" + strings.Join([]string{
-		"- Asked by: " + markdown.Escape(Requester(r)),
+		askedBy + markdown.Escape(Requester(r)),
 		"- Agent: " + markdown.Escape(r.Turn.Agent),
 		"- Who may answer: " + markdown.Escape(WhoMayAnswer(r)),
 		"- Open until: " + Deadline(r),
@@ -39,6 +42,16 @@ func ForRequester(r *pb.ApprovalRequest) *pb.Approval {
 		shown.Text += "\n\nI am asking them now, and I will go on when they have answered."
 	}
 	return shown
+}
+
+// WithoutInput takes the call's input out of the text of a [Copy], for a reader who may see only the tool's name.
+func WithoutInput(text string) string {
+	opening, _, _ := strings.Cut(text, ":\n")
+	// The search is from the end, because the input can hold anything.
+	if facts := strings.LastIndex(text, "\n\n"+askedBy); facts >= 0 {
+		return opening + "." + text[facts:]
+	}
+	return opening + "."
 }
 
 // Requester says, in plain text, whose turn made a request. It never uses a display name, which a sender

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/chat/reply"
+	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -17,7 +18,7 @@ import (
 
 // A Channel receives messages and sends replies. It may also implement
 // [Downloader], [DeliveryTarget], [TypingIndicator], [Previewer], [Reactor], [ButtonRemover],
-// [ApprovalEditor], [ApprovalFollower], [PostLocator] and [QueuesMessages].
+// [ApprovalEditor], [ApprovalUpdater], [ApprovalFollower], [ProgressReceiver], [PostLocator] and [QueuesMessages].
 type Channel interface {
 	// Listen hands messages to the inbox until ctx ends. It is called each
 	// time this process becomes the leader, and must report itself ready or
@@ -126,6 +127,19 @@ type ApprovalEditor interface {
 	// called again for the same message. After a [Permanent] error, such as for a message that has no room,
 	// the decision is sent as a new message.
 	ShowDecision(ctx context.Context, address, messageID string, text markdown.Part, decision string) error
+}
+
+// An ApprovalUpdater keeps each copy of an approval request under its reply's ID, and updates it there.
+type ApprovalUpdater interface {
+	// UpdateApproval replaces a copy's buttons with the decision, which is one line of Markdown. It may be
+	// called again for the same copy.
+	UpdateApproval(ctx context.Context, request Reply, decision string) error
+}
+
+// A ProgressReceiver shows a turn's progress in its own way, without the pacing of a [Previewer].
+type ProgressReceiver interface {
+	// ReceiveProgress is called with each report, and at least with every heartbeat. It must not block.
+	ReceiveProgress(address string, turn id.Turn, progress *pb.Progress)
 }
 
 // An ApprovalFollower cannot edit what it has sent, and reports a decision in a message of its own.

@@ -158,7 +158,10 @@ func (c approvalCopy) showDecision(decision string) error {
 	receipt, ctx := c.receiptCopy(), c.inbox.leaderCtx
 	follower, followsUp := c.inbox.channel.(ApprovalFollower)
 	editor, edits := c.inbox.channel.(ApprovalEditor)
+	updater, updates := c.inbox.channel.(ApprovalUpdater)
 	switch {
+	case updates:
+		return c.send(ctx, func(ctx context.Context) error { return updater.UpdateApproval(ctx, c.request, decision) })
 	case receipt.PartsSent == 0, receipt.OwnCopy && followsUp:
 		return nil
 	case followsUp:

@@ -71,6 +71,9 @@ func newProgressDisplay(m *pendingMessage) *progressDisplay {
 
 // update takes each progress report, without blocking.
 func (d *progressDisplay) update(progress *pb.Progress) {
+	if receiver, ok := d.message.inbox.channel.(ProgressReceiver); ok {
+		receiver.ReceiveProgress(d.message.address, d.message.turn, progress)
+	}
 	previous := d.latest.Swap(progress)
 	if previous == nil {
 		d.begin(progress)

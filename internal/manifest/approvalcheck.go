@@ -105,7 +105,7 @@ func reachFix(approval Approval) string {
 }
 
 // approvalWarnings reports the requesters whose requests could never get enough answers, and the approvers
-// whom `direct` cannot reach.
+// whom neither `direct` nor the console can reach.
 func (m *Manifest) approvalWarnings() (warnings Problems) {
 	for name, agent := range m.Agents {
 		if _, failsCheck := m.unsatisfiable(name); failsCheck || !m.ConfiguresApproval(name) {
@@ -113,7 +113,8 @@ func (m *Manifest) approvalWarnings() (warnings Problems) {
 		}
 		warnings = append(warnings, m.requesterWarnings(name)...)
 		for _, approver := range agent.Approvers {
-			if _, reachable := m.DirectChat(approver); agent.Approval.Direct && !reachable && approver != Operator {
+			_, reachable := m.DirectChat(approver)
+			if agent.Approval.Direct && !reachable && approver != Operator && m.Console == nil {
 				warnings = append(warnings, m.Problem(
 					fmt.Sprintf("the approver %q has no id on a configured chat or mail connector, "+
 						"so they get no direct message from agent %s", approver, name),

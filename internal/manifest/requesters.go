@@ -71,7 +71,8 @@ func (m *Manifest) answerers(agent Agent, r requester) []string {
 			return !agent.Approval.Self
 		}
 		inConversation := approver != Operator && slices.Contains(m.connectorsOf(approver, Route{}), r.connector)
-		return !inConversation && !m.getsCopy(agent.Approval, approver)
+		inConsole := approver != Operator && m.Console != nil
+		return !inConversation && !inConsole && !m.getsCopy(agent.Approval, approver)
 	})
 }
 

@@ -75,6 +75,10 @@ func unreachableChoiceText(chosen, instead string) string {
 
 // agent answers /agent. Without a name it lists the sender's agents, and with one it switches the conversation.
 func (m *message) agent(ctx context.Context, rest string) (*pb.Outcome, error) {
+	if m.turn.Envelope.Connector == manifest.ConnectorConsole {
+		return answered("You are talking to " + markdown.Escape(m.turn.Agent) +
+			". A conversation in the console keeps its agent, so start a new one to choose another."), nil
+	}
 	if m.turn.Person == manifest.Operator {
 		return answered("You are talking to " + markdown.Escape(m.turn.Agent) +
 			". Routes do not apply to the operator, so choose another agent with `--agent`."), nil

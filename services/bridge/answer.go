@@ -6,13 +6,21 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/approval"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
+	"github.com/openstation-dev/openstation/internal/manifest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // answerApproval counts the message as an answer to an approval request, and tells its sender what it has done.
 func (m *message) answerApproval(ctx context.Context, request string, decision pb.Decision) (*pb.Outcome, error) {
+	if m.turn.Envelope.ViewingAs != "" {
+		return m.notice(pb.Status_STATUS_FORBIDDEN, string(approval.ErrViewingAs)), nil
+	}
+	from := m.conversation
+	if m.turn.Envelope.Connector == manifest.ConnectorConsole {
+		from = approval.Console
+	}
 	answer := &pb.Answer{Person: m.turn.Person, Decision: decision, Turn: m.turn.Id}
-	confirmation, err := m.requests.Answer(ctx, m.manifest, request, answer, m.conversation)
+	confirmation, err := m.requests.Answer(ctx, m.manifest, request, answer, from)
 	if errors.Is(err, approval.ErrUnknown) {
 		confirmation, err = m.answerEarlierRelease(ctx, request, answer)
 	}

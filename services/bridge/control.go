@@ -15,12 +15,15 @@ import (
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
-// control handles an answer to an approval, and a /stop that has a turn to end.
+// control handles an answer to an approval, a console action, and a /stop that has a turn to end.
 // For any other message it returns nil.
 func (m *message) control(ctx context.Context) (*pb.Outcome, error) {
 	e := m.turn.Envelope
 	if !m.mayBeCommand() {
 		return nil, nil
+	}
+	if e.Action != nil && m.turn.Person != "" {
+		return m.consoleAction(ctx, e.Action)
 	}
 	// A listed person may answer an approval even if no route admits them here.
 	if approval, decision, ok := command.ParseVerdict(e.Text); ok && (m.admitted || m.turn.Person != "") {

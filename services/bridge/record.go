@@ -58,6 +58,9 @@ func (m *message) commandName(outcome *pb.Outcome) string {
 	if e.Cancels != "" {
 		return command.Stop
 	}
+	if e.Action.GetRunAsTurn() != "" {
+		return runJobCommand
+	}
 	if !m.mayBeCommand() {
 		return ""
 	}

@@ -53,6 +53,14 @@ func trustedEnvelope(caller string, sent *pb.Envelope) *pb.Envelope {
 	if caller == manifest.ConnectorHTTP {
 		e.Agent = sent.GetAgent() // Admission refuses an agent that the sender's route does not reach.
 	}
+	if caller == manifest.ConnectorConsole {
+		e.Agent, e.ViewingAs = sent.GetAgent(), sent.GetViewingAs()
+		if a := sent.GetAction(); a != nil {
+			e.Action = &pb.ConsoleAction{
+				StopTurn: a.StopTurn, RunAsTurn: a.RunAsTurn, CancelReminder: a.CancelReminder, ReminderOwner: a.ReminderOwner,
+			}
+		}
+	}
 	if job := sent.GetJob(); job != nil && caller == manifest.ConnectorScheduler {
 		e.Job = &pb.Job{Name: job.Name, Preamble: job.Preamble}
 		e.ExecutorTag = sent.GetExecutorTag() // `openstation run` calls in this role when it has its own executor.

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	anyCaller      = "any caller"
-	noCaller       = "no caller"
-	httpOrTerminal = "HTTP or the terminal"
+	anyCaller    = "any caller"
+	noCaller     = "no caller"
+	namesAnAgent = "HTTP, the console or the terminal"
 	// The command line starts an executor of its own in both of these roles.
 	schedulerOrTerminal = "the scheduler or the terminal"
 )
@@ -36,7 +36,11 @@ func setters() map[string]string {
 		},
 		manifest.ConnectorREPL: {"Envelope.cancels"},
 		schedulerOrTerminal:    {"Envelope.executor_tag"},
-		httpOrTerminal:         {"Envelope.agent"},
+		namesAnAgent:           {"Envelope.agent"},
+		manifest.ConnectorConsole: {
+			"Envelope.viewing_as", "Envelope.action", "ConsoleAction.stop_turn", "ConsoleAction.run_as_turn",
+			"ConsoleAction.cancel_reminder", "ConsoleAction.reminder_owner",
+		},
 		manifest.ConnectorScheduler: {
 			"Envelope.job", "Job.schedule", "Job.trigger", "Job.preamble", "Job.reminder",
 			"ReminderRun.id", "ReminderRun.person", "ReminderRun.origin", "ReminderRun.task", "ReminderRun.due",
@@ -110,8 +114,8 @@ func TestACallerSetsOnlyItsOwnFields(t *testing.T) {
 			if setter == schedulerOrTerminal {
 				return caller == manifest.ConnectorScheduler || caller == manifest.ConnectorREPL
 			}
-			if setter == httpOrTerminal {
-				return caller == manifest.ConnectorHTTP || caller == manifest.ConnectorREPL
+			if setter == namesAnAgent {
+				return caller == manifest.ConnectorHTTP || caller == manifest.ConnectorConsole || caller == manifest.ConnectorREPL
 			}
 			return slices.Contains([]string{anyCaller, caller}, setter)
 		})

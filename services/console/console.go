@@ -12,10 +12,13 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/store"
+	"github.com/openstation-dev/openstation/services/console/internal/chat"
 )
 
 const (
@@ -31,6 +34,7 @@ type console struct {
 	stores *store.Store
 	// client sends messages to the bridge as the connector "console", and holds that connector's stores.
 	client  *connector.Client
+	chat    *chat.Connector
 	signIns signIns
 	site    site
 	pages   templates
@@ -54,8 +58,10 @@ func Run(ctx context.Context, env *service.Runtime) error {
 	}
 	defer listener.Close()
 
-	ctx, stop := context.WithCancel(ctx)
-	c := &console{env: env, site: site, running: ctx}
+	// The pages are served until the chat has ended, so that a turn which finishes during a shutdown can still be
+	// approved, stopped and read.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	c := &console{env: env, site: site, running: running}
 	defer c.background.Wait()
 	defer stop()
 	if err := c.open(ctx); err != nil {
@@ -66,8 +72,14 @@ func Run(ctx context.Context, env *service.Runtime) error {
 		return err
 	}
 	defer links.Close()
-	c.background.Go(func() { c.revokeOutdated(ctx) })
-	return c.serve(ctx, listener)
+	c.background.Go(func() { c.revokeOutdated(running) })
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return c.serve(running, listener) })
+	parts.Go(func() error {
+		defer stop()
+		return c.chat.Run(ctx)
+	})
+	return parts.Wait()
 }
 
 func (c *console) open(ctx context.Context) (err error) {
@@ -81,6 +93,7 @@ func (c *console) open(ctx context.Context) (err error) {
 	if c.client, err = connector.Open(ctx, c.env); err != nil {
 		return err
 	}
+	c.chat = chat.New(c.env, c.client)
 	c.signIns = signIns{bucket: c.client.SignIns}
 	c.stores, err = store.Open(ctx, c.env.Bus)
 	return err

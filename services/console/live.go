@@ -64,7 +64,20 @@ func (c *console) stream(w http.ResponseWriter, r *request, rt route) error {
 	for s.update(p, err) && awaitRefresh(r.Context(), changed, cmp.Or(p.interval, refreshInterval)) {
 		p, err = s.load()
 	}
+	if c.running.Err() != nil && rt.watch != nil {
+		s.sendLast()
+	}
 	return nil
+}
+
+// sendLast sends what has changed just before a shutdown, such as the reply of the last turn.
+func (s *liveStream) sendLast() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.opened.Context()), shutdownTimeout)
+	defer cancel()
+	s.opened = s.opened.withContext(ctx)
+	if p, err := s.load(); err == nil {
+		_ = s.sendRegions(p) // The stream ends either way.
+	}
 }
 
 // awaitRefresh reports false if ctx ends first.

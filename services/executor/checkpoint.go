@@ -42,7 +42,7 @@ func (t *claudeTurn) draftCheckpoint(q claude.Question, steer *steering) *draftC
 		return nil
 	case steer.hasUnreadMessage():
 		return nil // That message is not in the transcript yet.
-	case t.turn.Person == manifest.Operator, t.turn.Envelope.ExecutorTag != "":
+	case t.turn.Envelope.Connector == manifest.ConnectorREPL, t.turn.Envelope.ExecutorTag != "":
 		return nil // The turn, or the only executor that may run it, ends with the operator's command.
 	}
 	checkpoint := &pb.Checkpoint{

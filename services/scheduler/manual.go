@@ -57,6 +57,7 @@ func (s *scheduler) serveManualRuns(inbox *connector.Inbox) (*rpc.Server, error)
 			return nil, err
 		}
 		s.env.Log.Info("started a run by hand", "turn", s.client.TurnID(receipt.Envelope.Key))
+		req.Progress(&pb.Progress{Phase: pb.Phase_PHASE_WAITING}) // It tells the caller that the run is stored.
 		outcome, err := s.client.Ask(ctx, receipt.Envelope, nil)
 		if err == nil { // The caller may list the jobs before the inbox has the outcome.
 			s.Observe(ctx, receipt, outcome)

@@ -40,6 +40,10 @@ const (
 
 	// SignInLink has the console make a sign-in link. Only the operator and the bridge may call it.
 	SignInLink Route[*pb.SignInRequest, *pb.SignInLink] = "console.link"
+	// ChatSend hands a message to the leader console, which answers once it is stored.
+	ChatSend Route[*pb.ChatMessage, *pb.Ack] = "console.chat-send"
+	// ChatChanged tells every console what has changed in a chat.
+	ChatChanged Route[*pb.ChatChange, *pb.Ack] = "console.chat-changed"
 
 	// Stop tells every turnrunner and executor to end a turn.
 	Stop Route[*pb.Stop, *pb.Ack] = "all.stop"

@@ -15,6 +15,7 @@ import (
 // the names, the names, and the text after them.
 var approverLists = []*lazy.Regexp{
 	lazy.Compile(`(?m)(^Allowed (?:once|for this session) by |needs approval, and was denied by )(.+)(\.$)`),
+	lazy.Compile(`(?m)(^Denied by )(.+)(\.$)`),
 	lazy.Compile(`(?m)(^- Who may answer: )(.+)($)`),
 	lazy.Compile(`(waiting for )(.+?)( to approve a call to )`),
 }

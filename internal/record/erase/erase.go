@@ -72,6 +72,7 @@ type Plan struct {
 	sessions  sessionSearch
 	messages  messageSearch
 	approvals approvalSearch
+	chats     chatSearch
 }
 
 // Find searches the stores, and changes nothing.
@@ -144,6 +145,9 @@ func (p *Plan) search(ctx context.Context) error {
 	if err := p.searchReminderDeliveries(ctx); err != nil {
 		return fmt.Errorf("read the unsent reminders: %w", err)
 	}
+	if err := p.searchChats(ctx); err != nil {
+		return fmt.Errorf("read the console's chats: %w", err)
+	}
 	if err := p.searchFiles(ctx); err != nil {
 		return fmt.Errorf("list the stored files: %w", err)
 	}
@@ -167,6 +171,7 @@ func (p *Plan) hasWork() bool {
 	m := p.messages
 	return p.reminders+p.usageTurns+len(p.events.originals)+len(p.sessionsToErase())+len(p.files)+
 		len(m.unfinished)+len(m.withText)+len(m.receipts)+len(m.naming)+len(m.namingReceipts)+
+		len(p.chats.own)+len(p.chats.naming)+
 		len(p.jobPosts)+len(p.agentChoices)+len(p.approvals.own)+len(p.approvals.naming) > 0
 }
 
@@ -225,7 +230,7 @@ func (p *Plan) eraseOnce(ctx context.Context, report *Report) error {
 		}
 	}
 	p.count(report)
-	p.pseudonymUsed = p.pseudonymUsed || p.usageTurns+len(p.events.copies)+len(p.approvals.naming) > 0
+	p.pseudonymUsed = p.pseudonymUsed || p.usageTurns+len(p.events.copies)+len(p.approvals.naming)+len(p.chats.naming) > 0
 	for _, step := range []struct {
 		name string
 		run  func(context.Context) error
@@ -236,6 +241,7 @@ func (p *Plan) eraseOnce(ctx context.Context, report *Report) error {
 		{"erase their stored messages", p.eraseMessages},
 		{"erase them from the approval requests", p.eraseApprovals},
 		{"erase their sessions", p.eraseSessions},
+		{"erase their chats in the console", p.eraseChats},
 		{"erase the connectors' notes", p.eraseNotes},
 		{"erase their choices of agent", p.eraseAgentChoices},
 		{"rename them in the usage", p.renameInUsage},

@@ -238,7 +238,7 @@ type Envelope struct {
 	Problem string `protobuf:"bytes,11,opt,name=problem,proto3" json:"problem,omitempty"`
 	// Scheduler only: the job that this message is a run of.
 	Job *Job `protobuf:"bytes,12,opt,name=job,proto3" json:"job,omitempty"`
-	// The agent to talk to. Only the operator and the HTTP connector may name one. Otherwise the
+	// The agent to talk to. Only the terminal, HTTP and the console may name one. Otherwise the
 	// bridge sets it to the conversation's choice, if the sender's route reaches that agent.
 	Agent string `protobuf:"bytes,13,opt,name=agent,proto3" json:"agent,omitempty"`
 	// Operator and scheduler only: run on the executor with this tag, which is the caller's own.
@@ -259,7 +259,12 @@ type Envelope struct {
 	// Set if the message is a reply, or is in a thread.
 	RepliesTo *ReplyTarget `protobuf:"bytes,25,opt,name=replies_to,json=repliesTo,proto3" json:"replies_to,omitempty"`
 	// The turn id of the job's run whose session the message asks to continue. Only the bridge sets it.
-	ResumesRun    string `protobuf:"bytes,26,opt,name=resumes_run,json=resumesRun,proto3" json:"resumes_run,omitempty"`
+	ResumesRun string `protobuf:"bytes,26,opt,name=resumes_run,json=resumesRun,proto3" json:"resumes_run,omitempty"`
+	// Console only: the person as whom the operator is viewing the console. The message is the
+	// operator's, takes that person's route, and cannot answer an approval request.
+	ViewingAs string `protobuf:"bytes,30,opt,name=viewing_as,json=viewingAs,proto3" json:"viewing_as,omitempty"`
+	// Console only: what the bridge is asked to do. The text then only describes it, for the record.
+	Action        *ConsoleAction `protobuf:"bytes,31,opt,name=action,proto3" json:"action,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -448,6 +453,92 @@ func (x *Envelope) GetResumesRun() string {
 	return ""
 }
 
+func (x *Envelope) GetViewingAs() string {
+	if x != nil {
+		return x.ViewingAs
+	}
+	return ""
+}
+
+func (x *Envelope) GetAction() *ConsoleAction {
+	if x != nil {
+		return x.Action
+	}
+	return nil
+}
+
+// A ConsoleAction is the press of one of the console's own buttons. It is one of three kinds.
+type ConsoleAction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of a turn to stop.
+	StopTurn string `protobuf:"bytes,1,opt,name=stop_turn,json=stopTurn,proto3" json:"stop_turn,omitempty"`
+	// The turn id of a job's run that the sender asks to start.
+	RunAsTurn string `protobuf:"bytes,2,opt,name=run_as_turn,json=runAsTurn,proto3" json:"run_as_turn,omitempty"`
+	// The short id of a reminder to cancel, and whose it is.
+	CancelReminder string `protobuf:"bytes,3,opt,name=cancel_reminder,json=cancelReminder,proto3" json:"cancel_reminder,omitempty"`
+	ReminderOwner  string `protobuf:"bytes,4,opt,name=reminder_owner,json=reminderOwner,proto3" json:"reminder_owner,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ConsoleAction) Reset() {
+	*x = ConsoleAction{}
+	mi := &file_openstation_v1_turn_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsoleAction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsoleAction) ProtoMessage() {}
+
+func (x *ConsoleAction) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_turn_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsoleAction.ProtoReflect.Descriptor instead.
+func (*ConsoleAction) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ConsoleAction) GetStopTurn() string {
+	if x != nil {
+		return x.StopTurn
+	}
+	return ""
+}
+
+func (x *ConsoleAction) GetRunAsTurn() string {
+	if x != nil {
+		return x.RunAsTurn
+	}
+	return ""
+}
+
+func (x *ConsoleAction) GetCancelReminder() string {
+	if x != nil {
+		return x.CancelReminder
+	}
+	return ""
+}
+
+func (x *ConsoleAction) GetReminderOwner() string {
+	if x != nil {
+		return x.ReminderOwner
+	}
+	return ""
+}
+
 // A Relation says how a message belongs with its sender's other messages. A
 // channel can deliver one action, such as a long paste, as several messages.
 type Relation struct {
@@ -470,7 +561,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[1]
+	mi := &file_openstation_v1_turn_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +573,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[1]
+	mi := &file_openstation_v1_turn_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +586,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{1}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Relation) GetContinues() string {
@@ -546,7 +637,7 @@ type Sender struct {
 
 func (x *Sender) Reset() {
 	*x = Sender{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[2]
+	mi := &file_openstation_v1_turn_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +649,7 @@ func (x *Sender) String() string {
 func (*Sender) ProtoMessage() {}
 
 func (x *Sender) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[2]
+	mi := &file_openstation_v1_turn_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +662,7 @@ func (x *Sender) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sender.ProtoReflect.Descriptor instead.
 func (*Sender) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{2}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Sender) GetId() string {
@@ -599,7 +690,7 @@ type Quote struct {
 
 func (x *Quote) Reset() {
 	*x = Quote{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[3]
+	mi := &file_openstation_v1_turn_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +702,7 @@ func (x *Quote) String() string {
 func (*Quote) ProtoMessage() {}
 
 func (x *Quote) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[3]
+	mi := &file_openstation_v1_turn_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +715,7 @@ func (x *Quote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quote.ProtoReflect.Descriptor instead.
 func (*Quote) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{3}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Quote) GetAuthor() string {
@@ -660,7 +751,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[4]
+	mi := &file_openstation_v1_turn_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +763,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[4]
+	mi := &file_openstation_v1_turn_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +776,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{4}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Job) GetName() isJob_Name {
@@ -759,7 +850,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[5]
+	mi := &file_openstation_v1_turn_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +862,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[5]
+	mi := &file_openstation_v1_turn_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +875,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{5}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *File) GetObject() string {
@@ -835,7 +926,7 @@ type Room struct {
 
 func (x *Room) Reset() {
 	*x = Room{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[6]
+	mi := &file_openstation_v1_turn_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +938,7 @@ func (x *Room) String() string {
 func (*Room) ProtoMessage() {}
 
 func (x *Room) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[6]
+	mi := &file_openstation_v1_turn_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +951,7 @@ func (x *Room) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Room.ProtoReflect.Descriptor instead.
 func (*Room) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{6}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Room) GetKnown() bool {
@@ -902,7 +993,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[7]
+	mi := &file_openstation_v1_turn_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1005,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[7]
+	mi := &file_openstation_v1_turn_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1018,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{7}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Turn) GetId() string {
@@ -1040,7 +1131,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[8]
+	mi := &file_openstation_v1_turn_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1143,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[8]
+	mi := &file_openstation_v1_turn_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1156,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{8}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Outcome) GetStatus() Status {
@@ -1193,7 +1284,7 @@ type Passage struct {
 
 func (x *Passage) Reset() {
 	*x = Passage{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[9]
+	mi := &file_openstation_v1_turn_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1296,7 @@ func (x *Passage) String() string {
 func (*Passage) ProtoMessage() {}
 
 func (x *Passage) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[9]
+	mi := &file_openstation_v1_turn_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1309,7 @@ func (x *Passage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Passage.ProtoReflect.Descriptor instead.
 func (*Passage) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{9}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Passage) GetText() string {
@@ -1246,7 +1337,7 @@ type Button struct {
 
 func (x *Button) Reset() {
 	*x = Button{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[10]
+	mi := &file_openstation_v1_turn_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1349,7 @@ func (x *Button) String() string {
 func (*Button) ProtoMessage() {}
 
 func (x *Button) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[10]
+	mi := &file_openstation_v1_turn_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1362,7 @@ func (x *Button) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Button.ProtoReflect.Descriptor instead.
 func (*Button) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{10}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Button) GetId() string {
@@ -1301,7 +1392,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[11]
+	mi := &file_openstation_v1_turn_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1313,7 +1404,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[11]
+	mi := &file_openstation_v1_turn_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +1417,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{11}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ToolCall) GetTool() string {
@@ -1377,7 +1468,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[12]
+	mi := &file_openstation_v1_turn_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1480,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[12]
+	mi := &file_openstation_v1_turn_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1493,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{12}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Progress) GetPhase() Phase {
@@ -1482,7 +1573,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_openstation_v1_turn_proto_msgTypes[13]
+	mi := &file_openstation_v1_turn_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +1585,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_openstation_v1_turn_proto_msgTypes[13]
+	mi := &file_openstation_v1_turn_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +1598,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{13}
+	return file_openstation_v1_turn_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Approval) GetId() string {
@@ -1535,7 +1626,7 @@ var File_openstation_v1_turn_proto protoreflect.FileDescriptor
 
 const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\n" +
-	"\x19openstation/v1/turn.proto\x12\x0eopenstation.v1\x1a\x1copenstation/v1/jobpost.proto\x1a\x1aopenstation/v1/voice.proto\x1a\x1dopenstation/v1/reminder.proto\"\xf5\x05\n" +
+	"\x19openstation/v1/turn.proto\x12\x0eopenstation.v1\x1a\x1copenstation/v1/jobpost.proto\x1a\x1aopenstation/v1/voice.proto\x1a\x1dopenstation/v1/reminder.proto\"\xcb\x06\n" +
 	"\bEnvelope\x12\x1c\n" +
 	"\tconnector\x18\x01 \x01(\tR\tconnector\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\"\n" +
@@ -1561,7 +1652,15 @@ const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\n" +
 	"replies_to\x18\x19 \x01(\v2\x1b.openstation.v1.ReplyTargetR\trepliesTo\x12\x1f\n" +
 	"\vresumes_run\x18\x1a \x01(\tR\n" +
-	"resumesRun\"\x97\x01\n" +
+	"resumesRun\x12\x1d\n" +
+	"\n" +
+	"viewing_as\x18\x1e \x01(\tR\tviewingAs\x125\n" +
+	"\x06action\x18\x1f \x01(\v2\x1d.openstation.v1.ConsoleActionR\x06action\"\x9c\x01\n" +
+	"\rConsoleAction\x12\x1b\n" +
+	"\tstop_turn\x18\x01 \x01(\tR\bstopTurn\x12\x1e\n" +
+	"\vrun_as_turn\x18\x02 \x01(\tR\trunAsTurn\x12'\n" +
+	"\x0fcancel_reminder\x18\x03 \x01(\tR\x0ecancelReminder\x12%\n" +
+	"\x0ereminder_owner\x18\x04 \x01(\tR\rreminderOwner\"\x97\x01\n" +
 	"\bRelation\x12\x1c\n" +
 	"\tcontinues\x18\x01 \x01(\tR\tcontinues\x12#\n" +
 	"\rmore_expected\x18\x02 \x01(\bR\fmoreExpected\x12\x18\n" +
@@ -1688,55 +1787,57 @@ func file_openstation_v1_turn_proto_rawDescGZIP() []byte {
 }
 
 var file_openstation_v1_turn_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_openstation_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_openstation_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_openstation_v1_turn_proto_goTypes = []any{
-	(Status)(0),         // 0: openstation.v1.Status
-	(Silence)(0),        // 1: openstation.v1.Silence
-	(Phase)(0),          // 2: openstation.v1.Phase
-	(*Envelope)(nil),    // 3: openstation.v1.Envelope
-	(*Relation)(nil),    // 4: openstation.v1.Relation
-	(*Sender)(nil),      // 5: openstation.v1.Sender
-	(*Quote)(nil),       // 6: openstation.v1.Quote
-	(*Job)(nil),         // 7: openstation.v1.Job
-	(*File)(nil),        // 8: openstation.v1.File
-	(*Room)(nil),        // 9: openstation.v1.Room
-	(*Turn)(nil),        // 10: openstation.v1.Turn
-	(*Outcome)(nil),     // 11: openstation.v1.Outcome
-	(*Passage)(nil),     // 12: openstation.v1.Passage
-	(*Button)(nil),      // 13: openstation.v1.Button
-	(*ToolCall)(nil),    // 14: openstation.v1.ToolCall
-	(*Progress)(nil),    // 15: openstation.v1.Progress
-	(*Approval)(nil),    // 16: openstation.v1.Approval
-	(*ReplyTarget)(nil), // 17: openstation.v1.ReplyTarget
-	(*ReminderRun)(nil), // 18: openstation.v1.ReminderRun
-	(*Voice)(nil),       // 19: openstation.v1.Voice
-	(*Heard)(nil),       // 20: openstation.v1.Heard
+	(Status)(0),           // 0: openstation.v1.Status
+	(Silence)(0),          // 1: openstation.v1.Silence
+	(Phase)(0),            // 2: openstation.v1.Phase
+	(*Envelope)(nil),      // 3: openstation.v1.Envelope
+	(*ConsoleAction)(nil), // 4: openstation.v1.ConsoleAction
+	(*Relation)(nil),      // 5: openstation.v1.Relation
+	(*Sender)(nil),        // 6: openstation.v1.Sender
+	(*Quote)(nil),         // 7: openstation.v1.Quote
+	(*Job)(nil),           // 8: openstation.v1.Job
+	(*File)(nil),          // 9: openstation.v1.File
+	(*Room)(nil),          // 10: openstation.v1.Room
+	(*Turn)(nil),          // 11: openstation.v1.Turn
+	(*Outcome)(nil),       // 12: openstation.v1.Outcome
+	(*Passage)(nil),       // 13: openstation.v1.Passage
+	(*Button)(nil),        // 14: openstation.v1.Button
+	(*ToolCall)(nil),      // 15: openstation.v1.ToolCall
+	(*Progress)(nil),      // 16: openstation.v1.Progress
+	(*Approval)(nil),      // 17: openstation.v1.Approval
+	(*ReplyTarget)(nil),   // 18: openstation.v1.ReplyTarget
+	(*ReminderRun)(nil),   // 19: openstation.v1.ReminderRun
+	(*Voice)(nil),         // 20: openstation.v1.Voice
+	(*Heard)(nil),         // 21: openstation.v1.Heard
 }
 var file_openstation_v1_turn_proto_depIdxs = []int32{
-	5,  // 0: openstation.v1.Envelope.sender:type_name -> openstation.v1.Sender
-	6,  // 1: openstation.v1.Envelope.quote:type_name -> openstation.v1.Quote
-	8,  // 2: openstation.v1.Envelope.attachments:type_name -> openstation.v1.File
-	7,  // 3: openstation.v1.Envelope.job:type_name -> openstation.v1.Job
-	4,  // 4: openstation.v1.Envelope.relation:type_name -> openstation.v1.Relation
-	17, // 5: openstation.v1.Envelope.replies_to:type_name -> openstation.v1.ReplyTarget
-	18, // 6: openstation.v1.Job.reminder:type_name -> openstation.v1.ReminderRun
-	19, // 7: openstation.v1.File.voice:type_name -> openstation.v1.Voice
-	3,  // 8: openstation.v1.Turn.envelope:type_name -> openstation.v1.Envelope
-	0,  // 9: openstation.v1.Outcome.status:type_name -> openstation.v1.Status
-	13, // 10: openstation.v1.Outcome.buttons:type_name -> openstation.v1.Button
-	8,  // 11: openstation.v1.Outcome.files:type_name -> openstation.v1.File
-	14, // 12: openstation.v1.Outcome.calls:type_name -> openstation.v1.ToolCall
-	12, // 13: openstation.v1.Outcome.earlier:type_name -> openstation.v1.Passage
-	20, // 14: openstation.v1.Outcome.heard:type_name -> openstation.v1.Heard
-	1,  // 15: openstation.v1.Outcome.silence:type_name -> openstation.v1.Silence
-	2,  // 16: openstation.v1.Progress.phase:type_name -> openstation.v1.Phase
-	16, // 17: openstation.v1.Progress.approval:type_name -> openstation.v1.Approval
-	13, // 18: openstation.v1.Approval.buttons:type_name -> openstation.v1.Button
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	6,  // 0: openstation.v1.Envelope.sender:type_name -> openstation.v1.Sender
+	7,  // 1: openstation.v1.Envelope.quote:type_name -> openstation.v1.Quote
+	9,  // 2: openstation.v1.Envelope.attachments:type_name -> openstation.v1.File
+	8,  // 3: openstation.v1.Envelope.job:type_name -> openstation.v1.Job
+	5,  // 4: openstation.v1.Envelope.relation:type_name -> openstation.v1.Relation
+	18, // 5: openstation.v1.Envelope.replies_to:type_name -> openstation.v1.ReplyTarget
+	4,  // 6: openstation.v1.Envelope.action:type_name -> openstation.v1.ConsoleAction
+	19, // 7: openstation.v1.Job.reminder:type_name -> openstation.v1.ReminderRun
+	20, // 8: openstation.v1.File.voice:type_name -> openstation.v1.Voice
+	3,  // 9: openstation.v1.Turn.envelope:type_name -> openstation.v1.Envelope
+	0,  // 10: openstation.v1.Outcome.status:type_name -> openstation.v1.Status
+	14, // 11: openstation.v1.Outcome.buttons:type_name -> openstation.v1.Button
+	9,  // 12: openstation.v1.Outcome.files:type_name -> openstation.v1.File
+	15, // 13: openstation.v1.Outcome.calls:type_name -> openstation.v1.ToolCall
+	13, // 14: openstation.v1.Outcome.earlier:type_name -> openstation.v1.Passage
+	21, // 15: openstation.v1.Outcome.heard:type_name -> openstation.v1.Heard
+	1,  // 16: openstation.v1.Outcome.silence:type_name -> openstation.v1.Silence
+	2,  // 17: openstation.v1.Progress.phase:type_name -> openstation.v1.Phase
+	17, // 18: openstation.v1.Progress.approval:type_name -> openstation.v1.Approval
+	14, // 19: openstation.v1.Approval.buttons:type_name -> openstation.v1.Button
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_openstation_v1_turn_proto_init() }
@@ -1747,7 +1848,7 @@ func file_openstation_v1_turn_proto_init() {
 	file_openstation_v1_jobpost_proto_init()
 	file_openstation_v1_voice_proto_init()
 	file_openstation_v1_reminder_proto_init()
-	file_openstation_v1_turn_proto_msgTypes[4].OneofWrappers = []any{
+	file_openstation_v1_turn_proto_msgTypes[5].OneofWrappers = []any{
 		(*Job_Schedule)(nil),
 		(*Job_Trigger)(nil),
 	}
@@ -1757,7 +1858,7 @@ func file_openstation_v1_turn_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_openstation_v1_turn_proto_rawDesc), len(file_openstation_v1_turn_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

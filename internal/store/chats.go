@@ -1,0 +1,159 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/openstation-dev/openstation/internal/id"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+)
+
+// The keys are chat.<owner>.<conversation> and entry.<conversation>.<entry>.
+const (
+	chatPrefix      = "chat."
+	chatEntryPrefix = "entry."
+)
+
+// Chats holds the conversations of a connector whose channel keeps no history of its own.
+type Chats struct {
+	chats   *Bucket[string, *pb.Chat]
+	entries *Bucket[string, *pb.ChatEntry]
+}
+
+// Chats returns the connector's conversations. They share a bucket with State.
+func (c *ConnectorStores) Chats() Chats {
+	return Chats{
+		chats:   &Bucket[string, *pb.Chat]{stream: c.State.stream, kv: c.State.kv},
+		entries: &Bucket[string, *pb.ChatEntry]{stream: c.State.stream, kv: c.State.kv},
+	}
+}
+
+func chatsOf(person, viewingAs string) string { return chatPrefix + id.Hash(person, viewingAs) + "." }
+
+func entriesOf(conversation id.Conversation) string {
+	return chatEntryPrefix + string(conversation) + "."
+}
+
+// Touch stores a chat if it is new, and sets the time of its latest entry.
+func (c Chats) Touch(ctx context.Context, conversation id.Conversation, chat *pb.Chat) error {
+	key := chatsOf(chat.Person, chat.ViewingAs) + string(conversation)
+	_, err := c.chats.Change(ctx, key, func(current *pb.Chat) *pb.Chat {
+		if current == nil {
+			return chat
+		}
+		current.Updated = chat.Updated
+		if current.Title == "" {
+			current.Title = chat.Title
+		}
+		return current
+	})
+	return err
+}
+
+// Find returns a chat, whoever owns it, or nil. The conversation must be a well-formed id.
+func (c Chats) Find(ctx context.Context, conversation id.Conversation) (chat *pb.Chat, _ error) {
+	err := c.chats.scan(ctx, chatPrefix+"*."+string(conversation), func(_ string, msg *jetstream.RawStreamMsg) (err error) {
+		chat, err = decode[*pb.Chat](msg.Data)
+		return err
+	})
+	return chat, err
+}
+
+// Of returns one owner's chats, in no particular order.
+func (c Chats) Of(ctx context.Context, person, viewingAs string) ([]*pb.Chat, error) {
+	return c.selectUnder(ctx, chatsOf(person, viewingAs))
+}
+
+// All returns everyone's chats, in no particular order.
+func (c Chats) All(ctx context.Context) ([]*pb.Chat, error) { return c.selectUnder(ctx, chatPrefix) }
+
+func (c Chats) selectUnder(ctx context.Context, group string) (chats []*pb.Chat, _ error) {
+	found, err := c.chats.selectUnder(ctx, group, func(*pb.Chat) bool { return true })
+	for _, entry := range found {
+		chats = append(chats, entry.Record)
+	}
+	return chats, err
+}
+
+// Add stores an entry, unless the conversation has one with that id.
+func (c Chats) Add(ctx context.Context, conversation id.Conversation, entry *pb.ChatEntry) error {
+	if _, err := c.entries.Put(ctx, entriesOf(conversation)+entry.Id, entry, 0); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
+}
+
+// Entry returns one entry, or nil. Both ids must be well-formed.
+func (c Chats) Entry(ctx context.Context, conversation id.Conversation, entry string) (*pb.ChatEntry, error) {
+	found, err := c.entries.Get(ctx, entriesOf(conversation)+entry)
+	return found.Record, err
+}
+
+// Edit changes an entry. It does nothing if there is no such entry.
+func (c Chats) Edit(ctx context.Context, conversation id.Conversation, entry string, edit func(*pb.ChatEntry)) error {
+	_, err := c.entries.Change(ctx, entriesOf(conversation)+entry, func(current *pb.ChatEntry) *pb.ChatEntry {
+		if current != nil {
+			edit(current)
+		}
+		return current
+	})
+	return err
+}
+
+// ReadEntries calls each for the entries that were added or changed after a position, and returns the
+// position to pass next time. Position zero reads all entries. If nothing has changed, it costs one request.
+func (c Chats) ReadEntries(
+	ctx context.Context, conversation id.Conversation, after uint64, each func(*pb.ChatEntry),
+) (uint64, error) {
+	s := c.entries.stream
+	err := s.replay(ctx, c.entries.subject(entriesOf(conversation)+"*"), after, func(msg *jetstream.RawStreamMsg) error {
+		after = msg.Sequence
+		if entry, err := decode[*pb.ChatEntry](msg.Data); err != nil {
+			s.bus.Log.Error("skipped a stored chat entry", "error", err)
+		} else {
+			each(entry)
+		}
+		return nil
+	})
+	return after, err
+}
+
+// Erase removes a chat with its entries. It needs the right to purge the bucket's stream.
+func (c Chats) Erase(ctx context.Context, conversation id.Conversation) error {
+	if err := c.entries.Purge(ctx, entriesOf(conversation)+"*"); err != nil {
+		return err
+	}
+	return c.chats.Purge(ctx, chatPrefix+"*."+string(conversation))
+}
+
+// Expire removes the entries and the chats that were last written before a time. It needs the right to
+// purge the bucket's stream.
+func (c Chats) Expire(ctx context.Context, before time.Time) error {
+	errRecent := errors.New("the rest is recent")
+	s := c.chats.stream
+	for _, prefix := range []string{chatEntryPrefix, chatPrefix} {
+		subject, lastOld := c.chats.subject(prefix+">"), uint64(0)
+		err := s.replay(ctx, subject, 0, func(msg *jetstream.RawStreamMsg) error {
+			if !msg.Time.Before(before) {
+				return errRecent
+			}
+			lastOld = msg.Sequence
+			return nil
+		})
+		if errors.Is(err, errRecent) {
+			err = nil
+		}
+		if err == nil && lastOld > 0 {
+			err = s.retry(ctx, func(ctx context.Context) error {
+				return s.handle.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(lastOld+1))
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
