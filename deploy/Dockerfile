@@ -63,6 +63,10 @@ FROM service AS scheduler
 COPY --from=build /out/openstation-scheduler /usr/local/bin/
 ENTRYPOINT ["openstation-scheduler"]
 
+FROM service AS console
+COPY --from=build /out/openstation-console /usr/local/bin/
+ENTRYPOINT ["openstation-console"]
+
 # These four names are shorthand for the connector target. A new connector needs none.
 FROM service AS telegram
 COPY --from=build /out/openstation-connector-telegram /usr/local/bin/

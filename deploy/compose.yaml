@@ -74,6 +74,7 @@ services:
       NATS_PASSWORD_SLACK: ${NATS_PASSWORD_SLACK:?}
       NATS_PASSWORD_EMAIL: ${NATS_PASSWORD_EMAIL:?}
       NATS_PASSWORD_HTTP: ${NATS_PASSWORD_HTTP:?}
+      NATS_PASSWORD_CONSOLE: ${NATS_PASSWORD_CONSOLE:?run deploy/setup again}
       NATS_PASSWORD_SCHEDULER: ${NATS_PASSWORD_SCHEDULER:?}
       NATS_PASSWORD_OPERATOR: ${NATS_PASSWORD_OPERATOR:?}
     volumes:
@@ -162,6 +163,17 @@ services:
       # cannot reach a container's loopback.
       HTTP_LISTEN: 0.0.0.0:8080
     ports: ["${HTTP_PUBLISH:-127.0.0.1:8080}:8080"]
+
+  console:
+    <<: *service
+    profiles: [console]
+    build: {<<: *build, target: console}
+    environment:
+      <<: *environment
+      OPENSTATION_NATS_URL: nats://console:${NATS_PASSWORD_CONSOLE:?run deploy/setup again}@nats:4222
+      # For the manifest's `listen: "${CONSOLE_LISTEN:-127.0.0.1:8090}"`.
+      CONSOLE_LISTEN: 0.0.0.0:8090
+    ports: ["${CONSOLE_PUBLISH:-127.0.0.1:8090}:8090"]
 
   scheduler:
     <<: *service

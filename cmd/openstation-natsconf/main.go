@@ -21,7 +21,7 @@ const usage = `Usage: openstation-natsconf NAME
        openstation-natsconf --services <openstation.yaml
 
 The first form prints nats.conf for the workspace of that name. The second prints
-the connectors that a manifest needs, and the scheduler if it has jobs, one on each line.`
+the optional services that a manifest needs, such as its connectors, one on each line.`
 
 func main() {
 	var err error

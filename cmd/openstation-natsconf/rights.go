@@ -72,6 +72,13 @@ func (u *user) create(streams ...string) {
 	}
 }
 
+// describe lets the user read the settings and the size of streams, but none of their messages.
+func (u *user) describe(streams ...string) {
+	for _, stream := range streams {
+		u.publish("$JS.API.STREAM.INFO." + stream)
+	}
+}
+
 func (u *user) purge(stream string) { u.publish("$JS.API.STREAM.PURGE." + stream) }
 
 // get lets the user read single messages of a stream.

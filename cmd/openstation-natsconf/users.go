@@ -9,13 +9,13 @@ import (
 )
 
 // users returns the user of each service: the pipeline, every connector in
-// manifest.ConnectorSpecs, and the scheduler.
+// manifest.ConnectorSpecs, the console and the scheduler.
 func users(workspace string) []*user {
 	all := []*user{bridge(workspace), turnrunner(workspace), executor(workspace)}
 	for _, spec := range manifest.ConnectorSpecs() {
 		all = append(all, connector(workspace, spec))
 	}
-	all = append(all, scheduler(workspace))
+	all = append(all, console(workspace), scheduler(workspace))
 	for _, u := range all {
 		u.Publish = slices.Compact(slices.Sorted(slices.Values(u.Publish)))
 	}
@@ -28,12 +28,13 @@ func bridgeCallers() []string {
 }
 
 // newService returns a user with the rights that every service has: it receives
-// its own answers, reports its presence to the command line, and hears the
-// executors' announcements, by which it knows that the whole deployment is stopping.
+// its own answers, reports its presence to the command line and the console, and hears
+// the executors' announcements, by which it knows that the whole deployment is stopping.
 func newService(workspace, name string) *user {
 	u := &user{Name: name, Subscribe: []string{inbox(name)}, workspace: workspace}
 	u.serve(route(rpc.Presence), route(rpc.Capacity))
 	u.answer(manifest.ConnectorREPL)
+	u.publish(rpc.InboxPrefix(rpc.Presence, manifest.ConnectorConsole) + ">")
 	return u
 }
 
@@ -65,6 +66,8 @@ func bridge(workspace string) *user {
 		u.answer(caller)
 		u.create(u.bucketStream(caller+"-receipts"), u.bucketStream(caller+"-notes"), u.fileStream(caller))
 	}
+	u.create(u.bucketStream(store.SignInStore))
+	u.call(route(rpc.SignInLink))
 	u.publish("$JS.API.INFO") // The bridge tells the others how much room there is for files.
 	u.answer("executor")
 	u.record(store.EventReceived, store.EventEnded, store.EventStranger, store.EventDecided)
@@ -96,8 +99,9 @@ func executor(workspace string) *user {
 	u := newPipelineService(workspace, "executor")
 	u.serve(route(rpc.Execute("*")), route(rpc.Decide("*")))
 	u.serve(route(rpc.Stop), route(rpc.RequestCapacity), route(rpc.PoolChanged), route(rpc.ActionContinued))
-	u.serve(route(rpc.Erase), route(rpc.AgentTools))
+	u.serve(route(rpc.Erase), route(rpc.AgentTools), route(rpc.Review))
 	u.answer("turnrunner", "bridge")
+	u.publish(rpc.InboxPrefix(rpc.Review, manifest.ConnectorConsole) + ">")
 	u.call(route(rpc.Capacity), route(rpc.PoolChanged), route(rpc.Room))
 	u.record(store.EventHandled, store.EventStarted, store.EventTranscribed, store.EventEnded,
 		store.EventCalled, store.EventAsked, store.EventDecided, store.EventReturned)
@@ -151,6 +155,32 @@ func scheduler(workspace string) *user {
 	u.serve(route(rpc.Hook), route(rpc.RunJob))
 	u.useBucket("reminders")
 	u.answer(manifest.ConnectorHTTP)
+	u.publish(rpc.InboxPrefix(rpc.RunJob, manifest.ConnectorConsole) + ">")
 	u.call(route(rpc.Deliver("*")))
+	return u
+}
+
+// console returns a user that is a connector, and that may also read what the console's screens show. It
+// writes only to its own stores, and it cannot read transcripts, or other connectors' attachments.
+func console(workspace string) *user {
+	u := connector(workspace, manifest.ConnectorSpec{Name: manifest.ConnectorConsole, CanDeliver: true})
+	u.useBucket(store.SignInStore)
+	u.serve(route(rpc.SignInLink), route(rpc.ApprovalChanged))
+	u.publish(rpc.InboxPrefix(rpc.SignInLink, "bridge") + ">")
+	u.call(route(rpc.Presence), route(rpc.Review), route(rpc.RunJob))
+	for _, log := range []string{"events", "event-index", "usage"} {
+		u.read(u.logStream(log))
+	}
+	for _, bucket := range []string{"budgets", "approvals", "reminders", "turned-away", "scheduler-notes"} {
+		u.read(u.bucketStream(bucket))
+	}
+	u.get(u.bucketStream("turns"))
+	u.get(u.bucketStream("pool"))
+	// The overview shows the size of every store, and the space that is left.
+	u.publish("$JS.API.INFO")
+	u.describe(u.bucketStream("sessions"), u.bucketStream("ended"), u.logStream("transcripts"))
+	for _, caller := range bridgeCallers() {
+		u.describe(u.bucketStream(caller+"-receipts"), u.bucketStream(caller+"-notes"), u.fileStream(caller))
+	}
 	return u
 }

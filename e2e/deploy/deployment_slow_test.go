@@ -94,7 +94,8 @@ func (d *deployment) command(name string, args ...string) *exec.Cmd {
 	c := d.containers[name]
 	local := []string{
 		"nats:4222", d.nats, "0.0.0.0:4222", d.nats, "127.0.0.1:8222", d.monitor,
-		"0.0.0.0:9090", "127.0.0.1:0", "0.0.0.0:8080", "127.0.0.1:0", "/tmp/", d.t.TempDir() + "/",
+		"0.0.0.0:9090", "127.0.0.1:0", "0.0.0.0:8080", "127.0.0.1:0", "0.0.0.0:8090", "127.0.0.1:0",
+		"/tmp/", d.t.TempDir() + "/",
 	}
 	for _, volume := range c.Volumes {
 		if volume.Type == "volume" {
@@ -181,7 +182,7 @@ func (i image) binary() string {
 
 // natsUsers returns the services that log in to NATS.
 func natsUsers() []string {
-	return append(manifest.ConnectorNames(), "bridge", "turnrunner", "executor", "scheduler", "operator")
+	return append(manifest.RoutedNames(), "bridge", "turnrunner", "executor", "scheduler", "operator")
 }
 
 func shipped(t *testing.T, name string) string {

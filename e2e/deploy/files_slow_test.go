@@ -66,7 +66,7 @@ func TestComposeAndDockerfile(t *testing.T) {
 		check(!runsTools || c.MemLimit > 0 && c.PidsLimit > 0 && c.Init != nil && *c.Init,
 			"have an init process, and limits on memory and processes")
 		check(c.HealthCheck != nil && len(c.HealthCheck.Test) > 1 || name == "operator", "have a health check")
-		check(c.ContainerName == "" && (len(c.Ports) > 0) == (name == "http"),
+		check(c.ContainerName == "" && (len(c.Ports) > 0) == (name == "http" || name == "console"),
 			"have no fixed name or port, which would stop it scaling")
 		always := slices.Contains([]string{"nats", "bridge", "turnrunner", "executor"}, name)
 		check(always && c.Profiles == nil || !always && slices.Equal(c.Profiles, []string{name}),

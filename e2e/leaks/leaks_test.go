@@ -27,6 +27,7 @@ import (
 	repl "github.com/openstation-dev/openstation/services/connector-repl"
 	slackconnector "github.com/openstation-dev/openstation/services/connector-slack"
 	telegramconnector "github.com/openstation-dev/openstation/services/connector-telegram"
+	"github.com/openstation-dev/openstation/services/console"
 	"github.com/openstation-dev/openstation/services/executor"
 	"github.com/openstation-dev/openstation/services/scheduler"
 	"github.com/openstation-dev/openstation/services/turnrunner"
@@ -39,6 +40,7 @@ connectors:
   %s
   %s
 people: {ada: {telegram: 1001, slack: UADA, email: ada@example.com}}
+console: {listen: "127.0.0.1:0"}
 agents: {helper: {allow: [Skill]}}
 triggers: {ci: {secret: hook-secret, agent: helper, message: by trigger, deliver: {connector: telegram, chat: 1001}}}
 `
@@ -82,6 +84,7 @@ func TestEveryServiceEndsItsGoroutines(t *testing.T) {
 	start(manifest.ConnectorEmail, emailconnector.Run)
 	start(manifest.ConnectorScheduler, scheduler.Run)
 	start(manifest.ConnectorHTTP, httpconnector.Run)
+	start(manifest.ConnectorConsole, console.Run)
 
 	ada := telegram.Person(1001, "Ada")
 	awaitTelegram := func(text string) {
@@ -101,6 +104,10 @@ func TestEveryServiceEndsItsGoroutines(t *testing.T) {
 	testkit.Equal(t, post(t, url+"/hooks/ci", "hook-secret", ""), http.StatusAccepted)
 	awaitTelegram("by trigger")
 	askInTerminal(t, fixture)
+	telegramServer.Say(telegram.DM(ada), ada, "/login")
+	awaitTelegram("/login#")
+	replies := telegramServer.Replies(ada.ID)
+	harness.SignIn(t, replies[len(replies)-1].Text).AwaitLive("/", "executor") // The stream stays open.
 
 	for _, stop := range slices.Backward(stops) {
 		stop()

@@ -47,3 +47,7 @@ executor:
 #   http:
 #     listen: "${HTTP_LISTEN:-127.0.0.1:8080}"
 #     tokens: {ada: "${ADA_TOKEN}"}
+#
+# The web console. While `serve` runs, `openstation console` prints a sign-in link.
+#
+# console: {listen: "${CONSOLE_LISTEN:-127.0.0.1:8090}"}

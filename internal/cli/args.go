@@ -53,7 +53,7 @@ func isCommand(root *cobra.Command, word string) bool {
 // addedCommands are the commands that the first release did not have. Scripts that were written for it can
 // name a workspace with one of these words. Add each new command here.
 var addedCommands = []string{
-	"why", "audit", "conversations", "transcript", "people", "forget", "approvals", "jobs", "run",
+	"why", "audit", "conversations", "transcript", "people", "forget", "approvals", "jobs", "run", "console",
 }
 
 func (a *app) isWorkspace(word string) bool {

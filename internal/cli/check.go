@@ -3,7 +3,6 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/openstation-dev/openstation/internal/gate/review"
 	"github.com/openstation-dev/openstation/services/executor"
 )
 
@@ -19,18 +18,10 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report, err := review.Run(root, m)
+			report, err := executor.Review(root, m, a.environ)
 			if err != nil {
 				return err
 			}
-			sandbox := executor.ReportSandbox(root, m, a.environ)
-			if err := sandbox.Errors.Err(); err != nil {
-				return err
-			}
-			report.AddSandbox(root, review.Sandbox{
-				Summary: sandbox.Summary, MachineGaps: sandbox.MachineGaps, Agents: sandbox.Agents,
-				Programs: sandbox.Programs,
-			}, sandbox.Warnings)
 			report.Print(cmd.OutOrStdout())
 			return nil
 		},

@@ -93,7 +93,7 @@ func (a *app) rootCommand(stdin io.Reader, stdout, stderr io.Writer) *cobra.Comm
 	group("Operate", a.doctorCommand(), a.statusCommand(), a.jobsCommand(), a.approvalsCommand(), a.usageCommand(),
 		a.backupCommand(), a.restoreCommand())
 	group("Read the record", a.whyCommand(), a.auditCommand(), a.conversationsCommand(), a.transcriptCommand())
-	group("Administer", a.peopleCommand(), a.forgetCommand())
+	group("Administer", a.consoleCommand(), a.peopleCommand(), a.forgetCommand())
 	root.AddCommand(versionCommand())
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()

@@ -29,7 +29,7 @@ func registry() map[string]registration {
 		manifest.ConnectorSlack:     {run: slack.Run, diagnose: slack.Diagnose},
 		manifest.ConnectorEmail:     {run: email.Run, diagnose: email.Diagnose},
 		manifest.ConnectorHTTP:      {run: httpapi.Run},
-		manifest.ConnectorConsole:   {run: console.Run},
+		manifest.ConnectorConsole:   {run: console.Run, diagnose: console.Diagnose},
 		manifest.ConnectorScheduler: {run: scheduler.Run},
 	}
 }

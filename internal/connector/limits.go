@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/openstation-dev/openstation/internal/chat/signin"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -30,13 +31,15 @@ const (
 )
 
 // applyLimits makes an envelope fit to store and to send, whatever the channel gave.
-// A message past a limit keeps its key and sender, and loses its content.
+// A message past a limit keeps its key and sender, and loses its content. A sign-in
+// link that the sender quotes or pastes loses its token.
 func applyLimits(e *pb.Envelope, downloads []*pb.Download) []*pb.Download {
 	if e.Sender != nil {
 		e.Sender.Name = clip(e.Sender.Name, maxName)
 	}
+	e.Text = signin.Redact(e.Text)
 	if e.Quote != nil {
-		e.Quote.Author, e.Quote.Text = clip(e.Quote.Author, maxName), clip(e.Quote.Text, MaxText)
+		e.Quote.Author, e.Quote.Text = clip(e.Quote.Author, maxName), clip(signin.Redact(e.Quote.Text), MaxText)
 	}
 	tooLarge := slices.ContainsFunc(e.Attachments, func(f *pb.File) bool { return f.Size > MaxFileSize })
 	for _, download := range downloads {

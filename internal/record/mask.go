@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/openstation-dev/openstation/internal/chat/signin"
 	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/service"
@@ -55,7 +56,7 @@ func (s *secrets) hider(m *manifest.Manifest) func(string) string {
 			s.addVariable(name, resolve(template))
 		}
 	}
-	return func(text string) string { return s.env.Secrets.Hide(s.found.Hide(text)) }
+	return func(text string) string { return signin.Redact(s.env.Secrets.Hide(s.found.Hide(text))) }
 }
 
 // addVariable remembers a variable's value if its name marks it as secret, and the password of a URL in it.

@@ -162,7 +162,7 @@ func (b *bridge) message(ctx context.Context, req rpc.Request[*pb.Envelope]) (*p
 		log.Info("turn ended", "outcome", notice.Name(outcome.Status), "connector", req.Caller,
 			"person", m.turn.Person, "agent", m.turn.Agent, "took", time.Since(arrived).Round(time.Millisecond))
 	}
-	return m.noteUnreachableChoice(ctx, outcome), nil
+	return m.noteUnreachableChoice(ctx, m.addSignInLink(ctx, outcome)), nil
 }
 
 // endAfterPanic stores a failure notice as the message's outcome, so that a

@@ -33,6 +33,7 @@ func allCommands() commandHandlers {
 		"leave":     (*message).leave,
 		"reminders": (*message).reminders,
 		"agent":     (*message).agent,
+		"login":     (*message).login,
 	}
 }
 
@@ -53,12 +54,10 @@ func (m *message) commandExists(ctx context.Context, c command.Command) (bool, e
 		return true, nil
 	case m.hasInboundHandler():
 		return false, nil
-	case c.Name == command.Agent:
-		return m.manifest.OffersAgentChoice(), nil
 	case c.Name == command.Reminders:
 		return m.offersReminders(ctx)
 	}
-	return false, nil
+	return c.IsConfigured(m.manifest), nil
 }
 
 func (m *message) runCommand(ctx context.Context, c command.Command, rest string) (*pb.Outcome, error) {

@@ -45,6 +45,8 @@ type message struct {
 	arrival      *record.Write // nil until the message has been sent to the record
 	// unreachableChoice is the agent that the conversation has chosen, if the sender's route lacks it.
 	unreachableChoice string
+	// signInLink is the link that /login has made during this call. It must not be stored or logged.
+	signInLink string
 }
 
 // handle returns the message's outcome. Repeated is true if an earlier call had

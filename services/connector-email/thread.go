@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
+	"github.com/openstation-dev/openstation/internal/chat/signin"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/services/connector-email/internal/mail"
@@ -169,7 +170,7 @@ type address struct {
 
 // replyAddress addresses a reply to the authenticated author, and never to Reply-To or Cc.
 func replyAddress(h mail.Header, thread string) address {
-	to := address{To: h.From, Subject: truncate(h.Subject, maxSubject), Thread: thread}
+	to := address{To: h.From, Subject: truncate(signin.Redact(h.Subject), maxSubject), Thread: thread}
 	if !replySubject.MatchString(to.Subject) {
 		to.Subject = "Re: " + to.Subject
 	}

@@ -30,7 +30,7 @@ func (c *channel) followMenu(ctx context.Context) {
 // menuFor returns the commands that the manifest alone shows to exist.
 func menuFor(m *manifest.Manifest) (menu []models.BotCommand) {
 	for _, entry := range command.For(manifest.ConnectorTelegram) {
-		if !entry.Optional || entry.Name == command.Agent && m.OffersAgentChoice() {
+		if entry.IsConfigured(m) {
 			menu = append(menu, models.BotCommand{Command: entry.Name, Description: entry.Summary})
 		}
 	}

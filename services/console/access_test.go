@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/testkit"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // statuses holds the status that each visitor gets. The data that the rows ask for belongs to bob.
@@ -134,13 +136,20 @@ func (e *eventReader) firstRefresh() (regions string) {
 	return regions
 }
 
-func baseAccessRows(*fixture) []accessRow {
+func baseAccessRows(f *fixture) []accessRow {
+	f.serveReview(&pb.Review{Agents: []*pb.AgentReview{{Name: "notes", May: []*pb.ReviewEntry{{Subject: "a-private-rule"}}}}})
+	f.addTicket(&pb.Ticket{Turn: "b0b7e57b0b7e57", Agent: "notes", Running: true, Sender: id.Hash("bob")})
+	f.addTicket(&pb.Ticket{Turn: "10b7e5710b7e57", Agent: "notes", Background: true})
 	return []accessRow{
 		{pattern: "GET /static/{name}", path: "/static/console.css", want: forEveryone(200)},
 		{pattern: "/", path: "/no-such-page", want: forSignedIn(404)},
 		{pattern: "GET /login", path: "/login", want: forEveryone(200)},
 		{pattern: "POST /login", path: "/login", form: url.Values{"token": {"WRONG"}}, want: forEveryone(401)},
 		{pattern: "POST /logout", path: "/logout", want: forSignedIn(303)},
-		{pattern: "GET /{$}", path: "/", want: forSignedIn(200)},
+		{
+			pattern: "GET /{$}", path: "/", want: forSignedIn(200),
+			bobs: []string{"b0b7e57b"}, adminOnly: []string{"10b7e571", "Storage"},
+		},
+		{pattern: "GET /agents", path: "/agents", want: forAdmins(200), adminOnly: []string{"a-private-rule"}},
 	}
 }

@@ -20,47 +20,56 @@ type site struct {
 	cookieName string
 }
 
-// listen opens the console's port.
-func listen(env *service.Runtime, settings *manifest.Console) (net.Listener, site, error) {
-	address, err := env.Setting("console.listen", settings.Listen)
-	if err != nil {
-		return nil, site{}, err
+// readSettings resolves the console's settings. The URL is nil unless the manifest has one.
+func readSettings(w service.Workspace, settings *manifest.Console) (address string, public *url.URL, err error) {
+	if address, err = w.Setting("console.listen", settings.Listen); err != nil {
+		return "", nil, err
 	}
 	// To net.Listen, an empty address is any port on every interface.
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, site{}, fmt.Errorf("console.listen: %q is not a host and a port, such as 127.0.0.1:8090", address)
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return "", nil, fmt.Errorf("console.listen: %q is not a host and a port, such as 127.0.0.1:8090", address)
 	}
-	written, err := env.Setting("console.url", settings.URL)
+	written, err := w.Setting("console.url", settings.URL)
+	if written == "" || err != nil {
+		return address, nil, err
+	}
+	if public, err = manifest.ParseConsoleURL(written); err != nil {
+		return "", nil, fmt.Errorf("console.url %w", err)
+	}
+	return address, public, nil
+}
+
+// listen opens the console's port.
+func listen(env *service.Runtime, settings *manifest.Console) (net.Listener, site, error) {
+	address, public, err := readSettings(env.Workspace, settings)
 	if err != nil {
 		return nil, site{}, err
-	}
-	var s site
-	if written != "" {
-		if s.url, err = manifest.ParseConsoleURL(written); err != nil {
-			return nil, site{}, fmt.Errorf("console.url %w", err)
-		}
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, site{}, fmt.Errorf("console.listen: %w", err)
 	}
-	if s.url == nil {
-		if host == "" || net.ParseIP(host).IsUnspecified() {
-			host = "127.0.0.1"
-		}
+	s, sharedByReplicas := site{url: public}, address
+	if public != nil {
+		sharedByReplicas = public.String()
+	} else {
 		_, port, _ := net.SplitHostPort(listener.Addr().String())
-		s.url = &url.URL{Scheme: "http", Host: net.JoinHostPort(strings.ToLower(host), port)}
+		s.url = localURL(address, port)
 	}
-	// Replicas share a URL, although each may listen on its own address.
-	if written == "" {
-		written = address
-	}
-	s.cookieName = "openstation-" + id.Short(id.Hash(env.Namespace, written))
+	s.cookieName = "openstation-" + id.Short(id.Hash(env.Namespace, sharedByReplicas))
 	if s.isSecure() {
 		s.cookieName = "__Host-" + s.cookieName // The prefix stops a sibling domain from setting the cookie.
 	}
 	return listener, s, nil
+}
+
+// localURL returns the URL of a console that has no console.url.
+func localURL(address, port string) *url.URL {
+	host, _, _ := net.SplitHostPort(address) // readSettings has checked it.
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return &url.URL{Scheme: "http", Host: net.JoinHostPort(strings.ToLower(host), port)}
 }
 
 func (s site) isSecure() bool { return s.url.Scheme == "https" }

@@ -223,6 +223,11 @@ func (e *executor) serve(ctx context.Context) error {
 		return err
 	}
 	defer unsubscribeTools()
+	reviews, err := rpc.Review.Serve(e.env.Bus, e.review)
+	if err != nil {
+		return err
+	}
+	defer reviews.Close()
 	unsubscribeCapacity, err := rpc.RequestCapacity.Listen(e.env.Bus, func(*pb.Ack) *pb.Ack {
 		e.changed.raise()
 		return nil

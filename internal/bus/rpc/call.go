@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -172,10 +171,7 @@ func (r Route[Req, Res]) request(b *bus.Bus, req Req) (*nats.Msg, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode a call to %s: %w", string(r), err)
 	}
-	inbox := bus.InboxPrefix(b.Role)
-	if strings.HasPrefix(string(r), deliverPrefix) {
-		inbox = DeliveryInboxPrefix(b.Role)
-	}
+	inbox := InboxPrefix(r, b.Role)
 	return &nats.Msg{Subject: b.Subject("call", string(r), b.Role), Reply: inbox + id.Random(), Data: data}, nil
 }
 

@@ -1,6 +1,8 @@
 package rpc
 
 import (
+	"strings"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/openstation-dev/openstation/internal/bus"
@@ -44,6 +46,9 @@ const (
 	ChatSend Route[*pb.ChatMessage, *pb.Ack] = "console.chat-send"
 	// ChatChanged tells every console what has changed in a chat.
 	ChatChanged Route[*pb.ChatChange, *pb.Ack] = "console.chat-changed"
+
+	// Review asks any executor what `check` shows. Only executors have the workspace's files.
+	Review Route[*pb.Ack, *pb.Review] = "executors.review"
 
 	// Stop tells every turnrunner and executor to end a turn.
 	Stop Route[*pb.Stop, *pb.Ack] = "all.stop"
@@ -98,3 +103,15 @@ const deliverPrefix = "deliver."
 // DeliveryInboxPrefix starts the inboxes of a role's Deliver calls. They are kept apart so that a connector
 // can be allowed to answer those calls, and no other request of that role.
 func DeliveryInboxPrefix(role string) string { return bus.InboxPrefix(role) + deliverPrefix }
+
+// InboxPrefix starts the inboxes of a role's calls on a route. Some routes have inboxes of their own, for
+// the same reason as Deliver: their responders must not be able to answer the role's other requests.
+func InboxPrefix[Req, Res proto.Message](r Route[Req, Res], role string) string {
+	switch name := string(r); {
+	case strings.HasPrefix(name, deliverPrefix):
+		return DeliveryInboxPrefix(role)
+	case name == string(Presence), name == string(Review), name == string(RunJob), name == string(SignInLink):
+		return bus.InboxPrefix(role) + name + "."
+	}
+	return bus.InboxPrefix(role)
+}

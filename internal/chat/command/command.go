@@ -27,6 +27,11 @@ type Command struct {
 	alias string
 }
 
+// IsConfigured reports whether the manifest alone shows that the command exists.
+func (c Command) IsConfigured(m *manifest.Manifest) bool {
+	return !c.Optional || c.Name == Agent && m.OffersAgentChoice() || c.Name == Login && m.Console != nil
+}
+
 // Stop is the name of the command that ends a turn. The bridge recognises it
 // before it applies the rate limit.
 const Stop = "stop"
@@ -54,11 +59,15 @@ const Agent = "agent"
 // Reminders is the name of the command that lists and cancels a person's reminders.
 const Reminders = "reminders"
 
+// Login is the name of the command that sends a link to the console.
+const Login = "login"
+
 // For returns the commands of the connector with that name, the optional ones included.
 func For(connector string) []Command {
 	commands := append(All(),
 		Command{Name: Agent, Summary: "List the agents here, or switch to one", Disruptive: true, Optional: true},
 		Command{Name: Reminders, Summary: "List or cancel your reminders", Optional: true},
+		Command{Name: Login, Summary: "Get a link that signs you in to the console", Optional: true},
 	)
 	if !manifest.SpecOf(connector).FollowsThreads {
 		return commands

@@ -29,7 +29,8 @@ func (s Set) Parse(text, prefix string) (command Command, rest string, ok bool) 
 		return command, rest, ok
 	}
 	m := s.manifest()
-	if _, handled := m.InboundHandler(text); handled || command.Name == Agent && !m.OffersAgentChoice() {
+	// Only an executor knows whether an agent has reminders.
+	if _, handled := m.InboundHandler(text); handled || command.Name != Reminders && !command.IsConfigured(m) {
 		return Command{}, "", false
 	}
 	return command, rest, true

@@ -43,22 +43,26 @@ func (a AgentReport) print(w io.Writer, scripts []string) {
 	}
 	fmt.Fprintln(w)
 
-	otherwise := "is refused and logged"
-	if len(a.Approvers) > 0 && !a.HasAskList {
-		otherwise = "is put to " + strings.Join(a.Approvers, " or ")
-		if len(a.Approval) > 0 {
-			otherwise = "needs approval"
-		}
-	}
 	rows := table{{"answers", strings.Join(a.ReachedBy, "; ")}}
 	rows.add("may", a.May)
 	rows.add("must ask to", a.Asks)
 	rows.add("may not", a.MayNot)
 	rows.addTexts("but", a.ReadDenyGaps)
-	rows.addTexts("the rest", []string{otherwise})
+	rows.addTexts("the rest", []string{a.Otherwise()})
 	rows.addTexts("approval", a.Approval)
 	rows.addTexts("its scripts", scripts)
 	rows.print(w)
+}
+
+// Otherwise says what happens to a call that no rule covers, in a phrase that begins with a verb.
+func (a AgentReport) Otherwise() string {
+	switch {
+	case len(a.Approvers) == 0 || a.HasAskList:
+		return "is refused and logged"
+	case len(a.Approval) > 0:
+		return "needs approval"
+	}
+	return "is put to " + strings.Join(a.Approvers, " or ")
 }
 
 func (s Sandbox) print(w io.Writer) {

@@ -1,5 +1,5 @@
 // Package review explains what each agent may do, and warns about grants and
-// settings that do not mean what they seem to. Only the CLI uses it.
+// settings that do not mean what they seem to. `check` and the console show the result.
 package review
 
 import (

@@ -181,6 +181,9 @@ func (p *Plan) Erase(ctx context.Context) (*Report, error) {
 	if err := p.store.Forgettings().Set(ctx, key, &pb.Forgetting{Pseudonym: p.pseudonym}); err != nil {
 		return nil, err
 	}
+	if err := p.signOut(ctx); err != nil {
+		return nil, fmt.Errorf("end their sessions in the console: %w", err)
+	}
 	report := p.newReport()
 	for round := 0; ; round++ {
 		if err := p.search(ctx); err != nil {

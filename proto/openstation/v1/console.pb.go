@@ -196,6 +196,404 @@ func (x *SignInLink) GetRefusal() string {
 	return ""
 }
 
+// A Review is what `openstation check` shows, as an executor works it out from its own files.
+type Review struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What is wrong in the files. If there is anything, the other fields are empty.
+	Problems []*Finding     `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	Warnings []*Finding     `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Agents   []*AgentReview `protobuf:"bytes,3,rep,name=agents,proto3" json:"agents,omitempty"`
+	// What no agent may edit.
+	Locked           []string       `protobuf:"bytes,4,rep,name=locked,proto3" json:"locked,omitempty"`
+	RunsWithoutGrant []*ReviewEntry `protobuf:"bytes,5,rep,name=runs_without_grant,json=runsWithoutGrant,proto3" json:"runs_without_grant,omitempty"`
+	// It continues the sentence "The sandbox is".
+	Sandbox string `protobuf:"bytes,6,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	// What the executor's machine cannot enforce.
+	SandboxGaps   []string         `protobuf:"bytes,7,rep,name=sandbox_gaps,json=sandboxGaps,proto3" json:"sandbox_gaps,omitempty"`
+	Programs      []*ProgramReview `protobuf:"bytes,8,rep,name=programs,proto3" json:"programs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Review) Reset() {
+	*x = Review{}
+	mi := &file_openstation_v1_console_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Review) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Review) ProtoMessage() {}
+
+func (x *Review) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_console_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Review.ProtoReflect.Descriptor instead.
+func (*Review) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_console_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Review) GetProblems() []*Finding {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *Review) GetWarnings() []*Finding {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Review) GetAgents() []*AgentReview {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
+
+func (x *Review) GetLocked() []string {
+	if x != nil {
+		return x.Locked
+	}
+	return nil
+}
+
+func (x *Review) GetRunsWithoutGrant() []*ReviewEntry {
+	if x != nil {
+		return x.RunsWithoutGrant
+	}
+	return nil
+}
+
+func (x *Review) GetSandbox() string {
+	if x != nil {
+		return x.Sandbox
+	}
+	return ""
+}
+
+func (x *Review) GetSandboxGaps() []string {
+	if x != nil {
+		return x.SandboxGaps
+	}
+	return nil
+}
+
+func (x *Review) GetPrograms() []*ProgramReview {
+	if x != nil {
+		return x.Programs
+	}
+	return nil
+}
+
+// An AgentReview says who reaches an agent, and what it may do.
+type AgentReview struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Role         string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	ReachedBy    []string               `protobuf:"bytes,3,rep,name=reached_by,json=reachedBy,proto3" json:"reached_by,omitempty"`
+	May          []*ReviewEntry         `protobuf:"bytes,4,rep,name=may,proto3" json:"may,omitempty"`
+	Asks         []*ReviewEntry         `protobuf:"bytes,5,rep,name=asks,proto3" json:"asks,omitempty"`
+	MayNot       []*ReviewEntry         `protobuf:"bytes,6,rep,name=may_not,json=mayNot,proto3" json:"may_not,omitempty"`
+	ReadDenyGaps []string               `protobuf:"bytes,7,rep,name=read_deny_gaps,json=readDenyGaps,proto3" json:"read_deny_gaps,omitempty"`
+	// What happens to any other call. This and the following are phrases that begin with a verb.
+	Otherwise     string   `protobuf:"bytes,8,opt,name=otherwise,proto3" json:"otherwise,omitempty"`
+	Approval      []string `protobuf:"bytes,9,rep,name=approval,proto3" json:"approval,omitempty"`
+	Scripts       []string `protobuf:"bytes,10,rep,name=scripts,proto3" json:"scripts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentReview) Reset() {
+	*x = AgentReview{}
+	mi := &file_openstation_v1_console_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentReview) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentReview) ProtoMessage() {}
+
+func (x *AgentReview) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_console_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentReview.ProtoReflect.Descriptor instead.
+func (*AgentReview) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_console_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AgentReview) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AgentReview) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *AgentReview) GetReachedBy() []string {
+	if x != nil {
+		return x.ReachedBy
+	}
+	return nil
+}
+
+func (x *AgentReview) GetMay() []*ReviewEntry {
+	if x != nil {
+		return x.May
+	}
+	return nil
+}
+
+func (x *AgentReview) GetAsks() []*ReviewEntry {
+	if x != nil {
+		return x.Asks
+	}
+	return nil
+}
+
+func (x *AgentReview) GetMayNot() []*ReviewEntry {
+	if x != nil {
+		return x.MayNot
+	}
+	return nil
+}
+
+func (x *AgentReview) GetReadDenyGaps() []string {
+	if x != nil {
+		return x.ReadDenyGaps
+	}
+	return nil
+}
+
+func (x *AgentReview) GetOtherwise() string {
+	if x != nil {
+		return x.Otherwise
+	}
+	return ""
+}
+
+func (x *AgentReview) GetApproval() []string {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *AgentReview) GetScripts() []string {
+	if x != nil {
+		return x.Scripts
+	}
+	return nil
+}
+
+// A ProgramReview says what one of the manifest's programs can reach.
+type ProgramReview struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Purpose       string                 `protobuf:"bytes,1,opt,name=purpose,proto3" json:"purpose,omitempty"`
+	Scripts       []string               `protobuf:"bytes,2,rep,name=scripts,proto3" json:"scripts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProgramReview) Reset() {
+	*x = ProgramReview{}
+	mi := &file_openstation_v1_console_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProgramReview) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProgramReview) ProtoMessage() {}
+
+func (x *ProgramReview) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_console_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProgramReview.ProtoReflect.Descriptor instead.
+func (*ProgramReview) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_console_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ProgramReview) GetPurpose() string {
+	if x != nil {
+		return x.Purpose
+	}
+	return ""
+}
+
+func (x *ProgramReview) GetScripts() []string {
+	if x != nil {
+		return x.Scripts
+	}
+	return nil
+}
+
+// A ReviewEntry is a rule or a program, with its meaning and the place where it was written.
+type ReviewEntry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subject       string                 `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
+	Meaning       string                 `protobuf:"bytes,2,opt,name=meaning,proto3" json:"meaning,omitempty"`
+	Source        string                 `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewEntry) Reset() {
+	*x = ReviewEntry{}
+	mi := &file_openstation_v1_console_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewEntry) ProtoMessage() {}
+
+func (x *ReviewEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_console_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewEntry.ProtoReflect.Descriptor instead.
+func (*ReviewEntry) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_console_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReviewEntry) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *ReviewEntry) GetMeaning() string {
+	if x != nil {
+		return x.Meaning
+	}
+	return ""
+}
+
+func (x *ReviewEntry) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+// A Finding is a problem or a warning about one of the workspace's files.
+type Finding struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Place         string                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Fix           string                 `protobuf:"bytes,3,opt,name=fix,proto3" json:"fix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finding) Reset() {
+	*x = Finding{}
+	mi := &file_openstation_v1_console_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finding) ProtoMessage() {}
+
+func (x *Finding) ProtoReflect() protoreflect.Message {
+	mi := &file_openstation_v1_console_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finding.ProtoReflect.Descriptor instead.
+func (*Finding) Descriptor() ([]byte, []int) {
+	return file_openstation_v1_console_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Finding) GetPlace() string {
+	if x != nil {
+		return x.Place
+	}
+	return ""
+}
+
+func (x *Finding) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Finding) GetFix() string {
+	if x != nil {
+		return x.Fix
+	}
+	return ""
+}
+
 var File_openstation_v1_console_proto protoreflect.FileDescriptor
 
 const file_openstation_v1_console_proto_rawDesc = "" +
@@ -211,7 +609,40 @@ const file_openstation_v1_console_proto_rawDesc = "" +
 	"\n" +
 	"SignInLink\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusalBKZIgithub.com/openstation-dev/openstation/proto/openstation/v1;openstationv1b\x06proto3"
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"\x82\x03\n" +
+	"\x06Review\x123\n" +
+	"\bproblems\x18\x01 \x03(\v2\x17.openstation.v1.FindingR\bproblems\x123\n" +
+	"\bwarnings\x18\x02 \x03(\v2\x17.openstation.v1.FindingR\bwarnings\x123\n" +
+	"\x06agents\x18\x03 \x03(\v2\x1b.openstation.v1.AgentReviewR\x06agents\x12\x16\n" +
+	"\x06locked\x18\x04 \x03(\tR\x06locked\x12I\n" +
+	"\x12runs_without_grant\x18\x05 \x03(\v2\x1b.openstation.v1.ReviewEntryR\x10runsWithoutGrant\x12\x18\n" +
+	"\asandbox\x18\x06 \x01(\tR\asandbox\x12!\n" +
+	"\fsandbox_gaps\x18\a \x03(\tR\vsandboxGaps\x129\n" +
+	"\bprograms\x18\b \x03(\v2\x1d.openstation.v1.ProgramReviewR\bprograms\"\xe4\x02\n" +
+	"\vAgentReview\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1d\n" +
+	"\n" +
+	"reached_by\x18\x03 \x03(\tR\treachedBy\x12-\n" +
+	"\x03may\x18\x04 \x03(\v2\x1b.openstation.v1.ReviewEntryR\x03may\x12/\n" +
+	"\x04asks\x18\x05 \x03(\v2\x1b.openstation.v1.ReviewEntryR\x04asks\x124\n" +
+	"\amay_not\x18\x06 \x03(\v2\x1b.openstation.v1.ReviewEntryR\x06mayNot\x12$\n" +
+	"\x0eread_deny_gaps\x18\a \x03(\tR\freadDenyGaps\x12\x1c\n" +
+	"\totherwise\x18\b \x01(\tR\totherwise\x12\x1a\n" +
+	"\bapproval\x18\t \x03(\tR\bapproval\x12\x18\n" +
+	"\ascripts\x18\n" +
+	" \x03(\tR\ascripts\"C\n" +
+	"\rProgramReview\x12\x18\n" +
+	"\apurpose\x18\x01 \x01(\tR\apurpose\x12\x18\n" +
+	"\ascripts\x18\x02 \x03(\tR\ascripts\"Y\n" +
+	"\vReviewEntry\x12\x18\n" +
+	"\asubject\x18\x01 \x01(\tR\asubject\x12\x18\n" +
+	"\ameaning\x18\x02 \x01(\tR\ameaning\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\"K\n" +
+	"\aFinding\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\tR\x05place\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
+	"\x03fix\x18\x03 \x01(\tR\x03fixBKZIgithub.com/openstation-dev/openstation/proto/openstation/v1;openstationv1b\x06proto3"
 
 var (
 	file_openstation_v1_console_proto_rawDescOnce sync.Once
@@ -225,20 +656,33 @@ func file_openstation_v1_console_proto_rawDescGZIP() []byte {
 	return file_openstation_v1_console_proto_rawDescData
 }
 
-var file_openstation_v1_console_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_openstation_v1_console_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_openstation_v1_console_proto_goTypes = []any{
 	(*SignIn)(nil),                // 0: openstation.v1.SignIn
 	(*SignInRequest)(nil),         // 1: openstation.v1.SignInRequest
 	(*SignInLink)(nil),            // 2: openstation.v1.SignInLink
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*Review)(nil),                // 3: openstation.v1.Review
+	(*AgentReview)(nil),           // 4: openstation.v1.AgentReview
+	(*ProgramReview)(nil),         // 5: openstation.v1.ProgramReview
+	(*ReviewEntry)(nil),           // 6: openstation.v1.ReviewEntry
+	(*Finding)(nil),               // 7: openstation.v1.Finding
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 }
 var file_openstation_v1_console_proto_depIdxs = []int32{
-	3, // 0: openstation.v1.SignIn.expires:type_name -> google.protobuf.Timestamp
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	8, // 0: openstation.v1.SignIn.expires:type_name -> google.protobuf.Timestamp
+	7, // 1: openstation.v1.Review.problems:type_name -> openstation.v1.Finding
+	7, // 2: openstation.v1.Review.warnings:type_name -> openstation.v1.Finding
+	4, // 3: openstation.v1.Review.agents:type_name -> openstation.v1.AgentReview
+	6, // 4: openstation.v1.Review.runs_without_grant:type_name -> openstation.v1.ReviewEntry
+	5, // 5: openstation.v1.Review.programs:type_name -> openstation.v1.ProgramReview
+	6, // 6: openstation.v1.AgentReview.may:type_name -> openstation.v1.ReviewEntry
+	6, // 7: openstation.v1.AgentReview.asks:type_name -> openstation.v1.ReviewEntry
+	6, // 8: openstation.v1.AgentReview.may_not:type_name -> openstation.v1.ReviewEntry
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_openstation_v1_console_proto_init() }
@@ -252,7 +696,7 @@ func file_openstation_v1_console_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_openstation_v1_console_proto_rawDesc), len(file_openstation_v1_console_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1124,9 +1124,12 @@ type Outcome struct {
 	Silence Silence `protobuf:"varint,20,opt,name=silence,proto3,enum=openstation.v1.Silence" json:"silence,omitempty"`
 	// The turn id of a job's run, if this is that run's post or a later answer in its session. The
 	// connector reports where it has sent it.
-	PostOf        string `protobuf:"bytes,21,opt,name=post_of,json=postOf,proto3" json:"post_of,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PostOf string `protobuf:"bytes,21,opt,name=post_of,json=postOf,proto3" json:"post_of,omitempty"`
+	// Whether the bridge adds a sign-in link to the text on the way back to the connector. The link itself
+	// is never stored.
+	AddsSignInLink bool `protobuf:"varint,35,opt,name=adds_sign_in_link,json=addsSignInLink,proto3" json:"adds_sign_in_link,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
@@ -1269,6 +1272,13 @@ func (x *Outcome) GetPostOf() string {
 		return x.PostOf
 	}
 	return ""
+}
+
+func (x *Outcome) GetAddsSignInLink() bool {
+	if x != nil {
+		return x.AddsSignInLink
+	}
+	return false
 }
 
 // A Passage is what the agent wrote between two tool calls.
@@ -1703,7 +1713,7 @@ const file_openstation_v1_turn_proto_rawDesc = "" +
 	"background\x12'\n" +
 	"\x0freply_connector\x18\t \x01(\tR\x0ereplyConnector\x12\x14\n" +
 	"\x05route\x18\n" +
-	" \x01(\x05R\x05route\"\xcd\x04\n" +
+	" \x01(\x05R\x05route\"\xf8\x04\n" +
 	"\aOutcome\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.openstation.v1.StatusR\x06status\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x120\n" +
@@ -1723,7 +1733,8 @@ const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\x0ecost_estimated\x18\r \x01(\bR\rcostEstimated\x12+\n" +
 	"\x05heard\x18\x0e \x03(\v2\x15.openstation.v1.HeardR\x05heard\x121\n" +
 	"\asilence\x18\x14 \x01(\x0e2\x17.openstation.v1.SilenceR\asilence\x12\x17\n" +
-	"\apost_of\x18\x15 \x01(\tR\x06postOf\";\n" +
+	"\apost_of\x18\x15 \x01(\tR\x06postOf\x12)\n" +
+	"\x11adds_sign_in_link\x18# \x01(\bR\x0eaddsSignInLink\";\n" +
 	"\aPassage\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
 	"\tnarration\x18\x02 \x01(\bR\tnarration\".\n" +
