@@ -8,7 +8,7 @@ CLAUDE_STAMP   := .tools/claude/installed-$(CLAUDE_VERSION)
 OWN_CLAUDE := $(or $(OPENSTATION_CLAUDE),$(shell command -v claude))
 PINNED     := OPENSTATION_CLAUDE='$(PINNED_CLAUDE)'
 
-.PHONY: help build run test test-all test-slow test-versions test-compose lint generate chaos bench release
+.PHONY: help build run demo test test-all test-slow test-versions test-compose lint generate chaos bench release
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -20,6 +20,11 @@ run: $(if $(OWN_CLAUDE),,$(CLAUDE_STAMP)) ## Open the notes agent
 	@echo "Building bin/openstation" >&2
 	@go build -o bin/ ./cmd/openstation
 	@OPENSTATION_CLAUDE='$(or $(OWN_CLAUDE),$(PINNED_CLAUDE))' bin/openstation examples/notes-agent dev --offline-if-needed
+
+demo: $(if $(OWN_CLAUDE),,$(CLAUDE_STAMP)) ## Show the web console on a few offline turns (needs no account)
+	@echo "Building bin/demo" >&2
+	@go build -o bin/ ./internal/demo
+	@OPENSTATION_CLAUDE='$(or $(OWN_CLAUDE),$(PINNED_CLAUDE))' exec bin/demo examples/notes-agent
 
 # The run id lets the packages of one run share their binaries. Without GORACE,
 # the race detector sleeps for a second after each package. `make lint` runs vet.

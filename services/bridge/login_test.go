@@ -49,7 +49,7 @@ func TestLogin(t *testing.T) {
 	login := pipelinetest.DM("1", "/login")
 	p.Send(chat, login).Expect(answered, "<https://console.example/ada-1>")
 	p.Send(chat, login).Expect(answered, "<https://console.example/ada-2>")
-	stored, err := p.Store.Turns.Get(t.Context(), id.ForTurn(chat, login.Key))
+	stored, err := p.Store().Turns.Get(t.Context(), id.ForTurn(chat, login.Key))
 	servicetest.Must(t, err)
 	testkit.Contains(t, stored.Outcome.Text, "works once")
 	testkit.Lacks(t, stored.String()+p.Log(), "console.example")
