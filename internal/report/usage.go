@@ -68,6 +68,11 @@ func ReadUsage(ctx context.Context, b *bus.Bus, t time.Time) (*Usage, error) {
 	if err != nil {
 		return nil, err
 	}
+	return SumUsage(b.Namespace, t, ledger), nil
+}
+
+// SumUsage adds up accounts of the month that holds t.
+func SumUsage(workspace string, t time.Time, ledger map[store.Account]store.Spend) *Usage {
 	var total store.Spend
 	ofPerson := map[string]map[store.Account]store.Spend{}
 	for account, spend := range ledger {
@@ -79,7 +84,7 @@ func ReadUsage(ctx context.Context, b *bus.Bus, t time.Time) (*Usage, error) {
 	}
 	agent := func(a store.Account) string { return a.Agent }
 	u := &Usage{
-		Workspace: b.Namespace, Month: t.UTC().Format(MonthLayout), Spend: rounded(total),
+		Workspace: workspace, Month: t.UTC().Format(MonthLayout), Spend: rounded(total),
 		Days:          shares(ledger, func(a store.Account) string { return a.Day }),
 		Agents:        byCost(shares(ledger, agent)),
 		People:        byCost(shares(ledger, func(a store.Account) string { return a.Person })),
@@ -92,7 +97,7 @@ func ReadUsage(ctx context.Context, b *bus.Bus, t time.Time) (*Usage, error) {
 			u.PeopleByAgent = append(u.PeopleByAgent, PersonShare{person.Name, share.Name, share.Spend})
 		}
 	}
-	return u, nil
+	return u
 }
 
 // byCost sorts shares so that the highest cost comes first.

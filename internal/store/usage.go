@@ -18,6 +18,8 @@ const (
 	monthLayout = "2006-01"
 	// These start the two kinds of key in the budgets bucket.
 	estimatePrefix, warningPrefix = "estimate.", "warning."
+	// ledgerFetchSize is how many entries of the ledger are read at a time. An entry is about 100 bytes.
+	ledgerFetchSize = 1024
 )
 
 // Usage holds what turns cost.
@@ -39,6 +41,7 @@ func openUsage(ctx context.Context, o opener) (_ *Usage, err error) {
 	if u.ledger, err = o.open(ctx, o.settings.usage()); err != nil {
 		return nil, err
 	}
+	u.ledger.fetchSize = ledgerFetchSize
 	if u.estimates, err = openBucket[string, *pb.Usage](ctx, o, o.settings.budgets()); err != nil {
 		return nil, err
 	}
@@ -104,7 +107,16 @@ func (u *Usage) MonthWithout(ctx context.Context, t time.Time, usageID string) (
 	if month := t.UTC().Format(monthLayout); u.last == nil || u.last.month != month {
 		u.last = newMonthTotals(month)
 	}
-	m := u.last
+	return u.read(ctx, u.last, t, usageID)
+}
+
+// MonthOnce is Month for a month that is seldom asked for. It remembers nothing, and does not delay Month.
+func (u *Usage) MonthOnce(ctx context.Context, t time.Time) (map[Account]Spend, error) {
+	return u.read(ctx, newMonthTotals(t.UTC().Format(monthLayout)), t, "")
+}
+
+// read adds the records that are new to m, and returns a copy of its totals.
+func (u *Usage) read(ctx context.Context, m *monthTotals, t time.Time, usageID string) (map[Account]Spend, error) {
 	// The estimates are read first. In the other order, a turn that ends in between would be in neither.
 	err := replayUsage(ctx, u.estimates.stream, u.estimates.subject(estimatePrefix+"*"), m.estimatesRead, m.addEstimate)
 	if err == nil {

@@ -21,10 +21,10 @@ func requestNotice(m *manifest.Manifest, r accessRequest, name string) string {
 	if shown := oneLine(r.Name); shown != "" && shown != r.ID {
 		text += fmt.Sprintf(" They call themselves %s, which proves nothing.", markdown.InlineCode(shown))
 	}
-	if !manifest.SpecOf(r.Connector).IsID(r.ID) {
+	command := manifest.AddPersonCommand(name, r.Connector, r.ID)
+	if command == "" {
 		return text + "\n\nThe manifest cannot hold that id, so they cannot be added."
 	}
-	command := fmt.Sprintf("openstation people add %s --%s %s", name, r.Connector, shellWord(r.ID))
 	return text + "\n\nTo add them, run this in the workspace's folder:\n\n" + markdown.Code(command)
 }
 
@@ -41,10 +41,7 @@ func oneLine(text string) string {
 	}), " ")
 }
 
-var (
-	nameWord  = lazy.Compile(`[a-z0-9]{1,20}`)
-	plainWord = lazy.Compile(`^[\w@.+-]+$`)
-)
+var nameWord = lazy.Compile(`[a-z0-9]{1,20}`)
 
 // suggestName returns a name of lower-case ASCII letters, digits and hyphens, which a shell leaves as it is.
 // It is made of the first two words of the display name, without their accents.
@@ -56,13 +53,4 @@ func suggestName(r accessRequest) string {
 		return unicode.ToLower(r)
 	}, norm.NFD.String(r.Name))
 	return cmp.Or(strings.Join(nameWord.FindAllString(plain, 2), "-"), "guest")
-}
-
-// shellWord quotes a word for a shell. It uses only single quotes, because an interactive shell expands !
-// inside double quotes.
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

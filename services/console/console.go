@@ -73,6 +73,7 @@ func Run(ctx context.Context, env *service.Runtime) error {
 	}
 	defer links.Close()
 	c.background.Go(func() { c.revokeOutdated(running) })
+	c.background.Go(func() { c.followUsage(running) })
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return c.serve(running, listener) })
 	parts.Go(func() error {

@@ -1,4 +1,140 @@
 package console
 
+import (
+	"cmp"
+	"html/template"
+	"net/http"
+	"strings"
+
+	"github.com/openstation-dev/openstation/internal/cli/escape"
+	"github.com/openstation-dev/openstation/internal/cli/recordtext"
+	"github.com/openstation-dev/openstation/internal/id"
+	"github.com/openstation-dev/openstation/internal/markdown"
+	"github.com/openstation-dev/openstation/internal/record/query"
+)
+
 // recordRoutes returns the routes of the screens that read the record.
-func (c *console) recordRoutes() []route { return nil }
+func (c *console) recordRoutes() []route {
+	return []route{
+		{pattern: "GET /turns", access: signedIn, page: c.turnsPage},
+		{pattern: "GET /turns/{id}", access: signedIn, page: c.turnPage},
+		{pattern: "GET /audit.csv", access: admins, handle: c.exportAudit(csvAudit), slow: true},
+		{pattern: "GET /audit.json", access: admins, handle: c.exportAudit(jsonAudit), slow: true},
+		{pattern: "GET /conversations", access: signedIn, page: c.conversationsPage},
+		{pattern: "GET /conversations/{id}", access: signedIn, page: c.conversationPage},
+		{pattern: "GET /people", access: admins, page: c.peoplePage},
+		{pattern: "GET /usage", access: signedIn, page: c.usagePage},
+	}
+}
+
+// recordOf returns the part of the record that a request's viewer may see. A page that members can open
+// must read the record through it, and then needs no check of its own.
+func (c *console) recordOf(r *request) query.View {
+	reader := query.NewReader(c.stores.Events)
+	if r.viewer.Admin {
+		return reader.ViewAll()
+	}
+	return reader.ViewOf(r.viewer.Person)
+}
+
+// beforeParameter holds the cursor of a list's page.
+const beforeParameter = "before"
+
+func requestedCursor(r *request) (query.Cursor, error) {
+	cursor, err := query.ParseCursor(r.URL.Query().Get(beforeParameter))
+	if err != nil {
+		return cursor, fail(http.StatusBadRequest, "This address names no page of the list. Open the list again.")
+	}
+	return cursor, nil
+}
+
+// pageLinks is the data of the template "page-links". A link that does not apply is empty.
+type pageLinks struct{ Newest, Older string }
+
+// linksAround returns links that keep the request's filters.
+func linksAround(r *request, next query.Cursor) (links pageLinks) {
+	values := r.URL.Query()
+	if values.Get(beforeParameter) != "" {
+		values.Del(beforeParameter)
+		links.Newest = strings.TrimSuffix(r.URL.EscapedPath()+"?"+values.Encode(), "?")
+	}
+	if !next.IsZero() {
+		values.Set(beforeParameter, next.String())
+		links.Older = r.URL.EscapedPath() + "?" + values.Encode()
+	}
+	return links
+}
+
+// A shownTurn gives templates a turn, and the words that describe it.
+type shownTurn struct{ *query.Turn }
+
+func showTurns(turns []*query.Turn) (shown []shownTurn) {
+	for _, t := range turns {
+		shown = append(shown, shownTurn{t})
+	}
+	return shown
+}
+
+// Ref returns the turn's reference.
+func (t shownTurn) Ref() string { return id.Short(t.ID) }
+
+// Author names the person, job or unlisted sender who started the turn.
+func (t shownTurn) Author() string {
+	return escape.Line(recordtext.Author(t.Person, t.Job, t.Connector, t.Sender))
+}
+
+// Preview returns the start of the message, or says why it has no text.
+func (t shownTurn) Preview() string {
+	switch m := t.Message; {
+	case m == nil || m.TextOmitted:
+		return "(text not recorded)"
+	case strings.TrimSpace(m.Text) == "" && len(m.Attachments) > 0:
+		return "(" + formatCount(len(m.Attachments), "attachment") + ")"
+	}
+	return cmp.Or(previewOf(t.Message.Text), "(no text)")
+}
+
+// previewOf returns the start of a text, on one line.
+func previewOf(text string) string {
+	const length = 160
+	runes := []rune(strings.Join(strings.Fields(text[:min(len(text), 8*length)]), " "))
+	if len(runes) > length {
+		runes = append(runes[:length], '…')
+	}
+	return escape.Line(string(runes))
+}
+
+// A stateBadge is the data of the template "state-badge". Tone is a class of the stylesheet.
+type stateBadge struct{ Label, Tone string }
+
+// Outcome says how the turn ended.
+func (t shownTurn) Outcome() stateBadge {
+	if t.Reply == nil {
+		return stateBadge{outcomeLabel(query.Unfinished), "info"}
+	}
+	badge := stateBadge{outcomeLabel(t.Reply.Outcome), "warn"}
+	switch t.Reply.Outcome {
+	case "answered":
+		badge.Tone = "good"
+	case "failed", "interrupted", "timed_out":
+		badge.Tone = "bad"
+	case "stopped":
+		badge.Tone = ""
+	}
+	return badge
+}
+
+// outcomeLabel turns "at_capacity" into "At capacity".
+func outcomeLabel(outcome string) string {
+	first := min(1, len(outcome))
+	return strings.ToUpper(outcome[:first]) + strings.ReplaceAll(outcome[first:], "_", " ")
+}
+
+// Markdown renders a passage of the reply.
+func (shownTurn) Markdown(text string) template.HTML { return template.HTML(markdown.Page(text)) }
+
+// Visible returns one line of someone's text, in which no character is hidden.
+func (shownTurn) Visible(text string) string { return escape.Line(text) }
+
+// Size returns a file's size in bytes.
+func (shownTurn) Size(file query.File) uint64 { return uint64(max(file.Size, 0)) }

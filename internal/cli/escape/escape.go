@@ -43,10 +43,21 @@ func Lines(text string) []string {
 }
 
 // JSON escapes the unsafe characters that encoding/json leaves in its output. The value stays the same.
-func JSON(encoded string) string {
+func JSON(encoded string) string { return escapeJSON(encoded, isUnsafe) }
+
+// JSONExactly is JSON for a text that someone must check, such as a command. It also escapes the joiners, the
+// variation selectors, and the characters that look like a space but are none.
+func JSONExactly(encoded string) string {
+	return escapeJSON(encoded, func(r rune) bool {
+		return isUnsafe(r) || r != ' ' &&
+			unicode.In(r, unicode.Cf, unicode.Zs, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+	})
+}
+
+func escapeJSON(encoded string, needsEscape func(rune) bool) string {
 	var safe strings.Builder
 	for _, r := range encoded {
-		if r != '\n' && isUnsafe(r) {
+		if r != '\n' && needsEscape(r) {
 			writeCode(&safe, r)
 		} else {
 			safe.WriteRune(r)

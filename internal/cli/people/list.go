@@ -29,6 +29,8 @@ type List struct {
 	People []Person `json:"people"`
 	// Strangers leaves out those who have been listed since. The newest is first.
 	Strangers []query.Stranger `json:"strangers"`
+	// Cut says that the limit may have left out older strangers.
+	Cut bool `json:"-"`
 }
 
 // A Person is one entry under `people`.
@@ -45,15 +47,22 @@ type Person struct {
 
 // Read lists the manifest's people by name, with what the record says of them and of strangers.
 func Read(ctx context.Context, reader query.Reader, m *manifest.Manifest, now time.Time) (*List, error) {
+	return ReadLatest(ctx, reader, m, now, 0)
+}
+
+// ReadLatest is Read with only the latest strangers, if limit is above zero.
+func ReadLatest(
+	ctx context.Context, reader query.Reader, m *manifest.Manifest, now time.Time, limit int,
+) (*List, error) {
 	activity, err := reader.LastActivity(ctx, slices.Collect(maps.Keys(m.People)))
 	if err != nil {
 		return nil, err
 	}
-	strangers, err := reader.Strangers(ctx, now.AddDate(0, 0, -strangerDays), 0)
+	strangers, err := reader.Strangers(ctx, now.AddDate(0, 0, -strangerDays), limit)
 	if err != nil {
 		return nil, err
 	}
-	list := &List{People: []Person{}, Strangers: []query.Stranger{}}
+	list := &List{People: []Person{}, Strangers: []query.Stranger{}, Cut: limit > 0 && len(strangers) == limit}
 	for _, name := range slices.Sorted(maps.Keys(m.People)) {
 		person := Person{
 			Name: name, IDs: m.People[name].IDs, HTTPToken: m.HasToken(name),
@@ -94,7 +103,7 @@ func (l *List) Print(w io.Writer) error {
 		if p.LastAt != nil {
 			last = minute(*p.LastAt)
 		}
-		row(p.Name, strings.Join(p.Groups, ", "), admin, last, p.channels())
+		row(p.Name, strings.Join(p.Groups, ", "), admin, last, p.Channels())
 	}
 	if len(l.Strangers) == 0 {
 		fmt.Fprintf(table, "\nNo stranger has written in the last %d days.\n", strangerDays)
@@ -113,7 +122,8 @@ func (l *List) Print(w io.Writer) error {
 	return table.Flush()
 }
 
-func (p Person) channels() string {
+// Channels lists the person's ids, each after the name of its connector.
+func (p Person) Channels() string {
 	var channels []string
 	for _, connector := range manifest.ConnectorNames() {
 		for _, id := range p.IDs[connector] {

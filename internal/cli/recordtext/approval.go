@@ -10,12 +10,12 @@ import (
 	"github.com/openstation-dev/openstation/internal/record/query"
 )
 
-// verdict describes how a call ended, or what it waits for, in a few words.
-func verdict(call query.Call) string {
+// Verdict describes how a call ended, or what it waits for, in a few words.
+func Verdict(call query.Call) string {
 	text := string(call.Verdict)
 	switch {
 	case call.Waiting:
-		return "waiting for " + whoWasAsked(call.Request)
+		return "waiting for " + WhoWasAsked(call.Request)
 	case call.Approver != "" && call.Verdict == query.Refused:
 		text += " after approval by " + deciders(call) // The gate was changed while the call waited.
 	case call.Approver != "":
@@ -38,8 +38,8 @@ func deciders(call query.Call) string {
 	return joinNames(append(slices.Clone(call.CoApprovers), call.Approver), "and")
 }
 
-// whoWasAsked names a request's approvers, and says how many of them had to allow the call.
-func whoWasAsked(r *query.Request) string {
+// WhoWasAsked names a request's approvers, and says how many of them had to allow the call.
+func WhoWasAsked(r *query.Request) string {
 	switch needed := int(r.Needed); {
 	case needed <= 1:
 		return joinNames(r.Approvers, "or")
@@ -62,7 +62,7 @@ func requestNotes(r *query.Request) []string {
 	if r == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("Request %s to %s, open until %s", r.ID, whoWasAsked(r), r.Expires.Format(time.DateTime))}
+	return []string{fmt.Sprintf("Request %s to %s, open until %s", r.ID, WhoWasAsked(r), r.Expires.Format(time.DateTime))}
 }
 
 func decision(number int, call query.TimedCall) string {

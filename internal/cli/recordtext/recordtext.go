@@ -109,8 +109,8 @@ func fileNotes(files []query.File) (notes []string) {
 	return notes
 }
 
-// author names who started a turn: a person, a job, or else the channel's id for an unlisted sender.
-func author(person, job, connector, sender string) string {
+// Author names who started a turn: a person, a job, or else the channel's id for an unlisted sender.
+func Author(person, job, connector, sender string) string {
 	if sender != "" {
 		sender = connector + ":" + sender
 	}

@@ -51,8 +51,8 @@ func (t *Table[Row]) Flush() error { return t.out.Flush() }
 func AuditTable(w io.Writer) *Table[query.AuditLine] {
 	return newTable(w, "TIME (UTC)\tREF\tPERSON\tAGENT\tVERDICT\tTOOL\tINPUT", func(line query.AuditLine) []string {
 		return []string{
-			line.Time.Format(time.DateTime), id.Short(line.Turn), author(line.Person, line.Job, line.Connector, line.Sender),
-			line.Agent, verdict(line.Call), toolName(line.Call), shortInput(line.Call),
+			line.Time.Format(time.DateTime), id.Short(line.Turn), Author(line.Person, line.Job, line.Connector, line.Sender),
+			line.Agent, Verdict(line.Call), toolName(line.Call), shortInput(line.Call),
 		}
 	})
 }

@@ -62,7 +62,7 @@ func Timeline(w io.Writer, t *query.Turn) error {
 }
 
 func timelineHeader(t *query.Turn) []string {
-	from := author(t.Person, t.Job, t.Connector, t.Sender)
+	from := Author(t.Person, t.Job, t.Connector, t.Sender)
 	if t.Person != "" && t.Sender != "" && t.Sender != t.Person {
 		from += ", id " + t.Sender
 	}
@@ -123,7 +123,7 @@ func startNotes(s query.Start) []string {
 
 // callEntries names the call by its number, because the steps of calls that run at once are interleaved.
 func callEntries(number int, call query.TimedCall) []entry {
-	summary := fmt.Sprintf("Call %d: %s, %s", number, toolName(call.Call), verdict(call.Call))
+	summary := fmt.Sprintf("Call %d: %s, %s", number, toolName(call.Call), Verdict(call.Call))
 	entries := []entry{{time: call.Time, summary: summary, quoted: input(call.Call)}}
 	if !call.AskedAt.IsZero() {
 		summary := fmt.Sprint("Asked for approval of call ", number)

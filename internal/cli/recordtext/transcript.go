@@ -20,7 +20,7 @@ func Transcript(w io.Writer, t *query.Transcript) error {
 		}
 		entries = append(entries, heardEntries(turn, " ("+ref(turn.ID)+")")...)
 		for _, call := range turn.Calls {
-			summary := fmt.Sprintf("· %s, %s: %s", toolName(call.Call), verdict(call.Call), shortInput(call.Call))
+			summary := fmt.Sprintf("· %s, %s: %s", toolName(call.Call), Verdict(call.Call), shortInput(call.Call))
 			entries = append(entries, entry{time: call.Time, summary: summary, notes: requestNotes(call.Request)})
 		}
 		if reply, sent := transcriptReply(turn); sent {
@@ -32,7 +32,7 @@ func Transcript(w io.Writer, t *query.Transcript) error {
 }
 
 func transcriptMessage(t *query.Turn) entry {
-	from := author(t.Person, t.Job, t.Connector, t.Sender)
+	from := Author(t.Person, t.Job, t.Connector, t.Sender)
 	if t.Message.Command == record.ApprovalCommand {
 		// The text is a button's id, which nobody saw. The reply says what the answer was.
 		return entry{time: t.Message.Time, summary: fmt.Sprintf("%s answered an approval request (%s)", from, ref(t.ID))}

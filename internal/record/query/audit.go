@@ -24,7 +24,7 @@ type AuditLine struct {
 // A Filter selects tool calls. An empty field selects all of them.
 type Filter struct {
 	Period
-	Person, Agent string
+	Person, Agent, Connector string
 }
 
 // These limit how many calls, and how many bytes of their inputs, wait behind a call that has not returned.
@@ -42,7 +42,8 @@ func (r Reader) Audit(ctx context.Context, filter Filter, each func(AuditLine) e
 	a := audit{reader: r, blocks: blocks, each: each, byKey: map[callKey]*waitingCall{}, seen: newRecent[callKey]()}
 	err = r.readPeriod(ctx, blocks, filter.Period, func(event store.StoredEvent) error {
 		if callID(event) == "" || filter.Person != "" && event.Person != filter.Person ||
-			filter.Agent != "" && event.Agent != filter.Agent {
+			filter.Agent != "" && event.Agent != filter.Agent ||
+			filter.Connector != "" && event.Connector != filter.Connector {
 			return nil
 		}
 		a.add(event)
