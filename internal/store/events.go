@@ -55,7 +55,7 @@ type EventWriter struct{ stream *stream }
 // NewEventWriter returns a writer for the stream that Open creates. It makes no request.
 func NewEventWriter(b *bus.Bus) (*EventWriter, error) {
 	js, err := jetstream.New(b.Conn, jetstream.WithPublishAsyncTimeout(attemptTimeout))
-	return &EventWriter{&stream{bus: b, js: js, config: settings{b}.events()}}, err
+	return &EventWriter{newStream(b, js, settings{b}.events())}, err
 }
 
 // Append sends an event, and calls done from another goroutine when the event is stored or the write

@@ -35,7 +35,7 @@ func TestAPendingEventFailsWhenItsConnectionCloses(t *testing.T) {
 	must(err)
 	js, err := jetstream.New(b.Conn)
 	must(err)
-	writer := &EventWriter{&stream{bus: b, js: js, config: settings{b}.events()}}
+	writer := &EventWriter{newStream(b, js, settings{b}.events())}
 
 	done := make(chan error, 1)
 	writer.Append(&pb.Event{Kind: &pb.Event_Ended{Ended: &pb.Ended{}}}, func(err error) { done <- err })

@@ -13,11 +13,24 @@ var ErrNotHeld = errors.New("no longer held")
 // Leases give a key to one holder at a time, until LeaseTTL after the last
 // renewal. A conversation's holder is a turn id, not a process, so any process
 // that works on the turn can renew or release its lease.
-type Leases[Key, Holder ~string] struct{ bucket *Bucket[Key, *pb.Lease] }
+type Leases[Key, Holder ~string] struct {
+	bucket *Bucket[Key, *pb.Lease]
+	// renewals is the same bucket, with a higher limit on the writes in flight.
+	renewals *Bucket[Key, *pb.Lease]
+}
+
+// maxLeaseChanges is how many leases a service acquires or releases at a time. It is lower than maxInFlight,
+// so that most of a slow disk's time goes to renewals. A late change delays a turn, but a late renewal ends one.
+const maxLeaseChanges = 4
 
 func openLeases[Key, Holder ~string](ctx context.Context, o opener) (Leases[Key, Holder], error) {
-	bucket, err := openBucket[Key, *pb.Lease](ctx, o, o.settings.leases())
-	return Leases[Key, Holder]{bucket}, err
+	renewals, err := openBucket[Key, *pb.Lease](ctx, o, o.settings.leases())
+	if err != nil {
+		return Leases[Key, Holder]{}, err
+	}
+	changes := *renewals.stream
+	changes.reads, changes.writes = newInFlight(), make(inFlight, maxLeaseChanges)
+	return Leases[Key, Holder]{bucket: &Bucket[Key, *pb.Lease]{stream: &changes, kv: renewals.kv}, renewals: renewals}, nil
 }
 
 // Acquire takes a free lease, or renews it for its holder, and returns who
@@ -36,16 +49,26 @@ func (l Leases[Key, Holder]) Acquire(ctx context.Context, key Key, holder Holder
 
 // Renew extends a lease, or fails with ErrNotHeld.
 func (l Leases[Key, Holder]) Renew(ctx context.Context, key Key, holder Holder) error {
-	lease, err := l.bucket.Change(ctx, key, func(current *pb.Lease) *pb.Lease {
-		if current.GetHolder() != string(holder) {
-			return nil
-		}
-		return current
-	})
-	if err == nil && lease.GetHolder() != string(holder) {
-		return ErrNotHeld
+	entry, err := l.held(ctx, key, holder)
+	if err != nil {
+		return err
 	}
+	if _, err := l.renewals.Put(ctx, key, entry.Record, entry.Revision); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	// If the holder is still the same, another process has renewed the lease since the first read. That
+	// counts as this renewal, so two processes that work on one turn cannot keep each other from renewing.
+	_, err = l.held(ctx, key, holder)
 	return err
+}
+
+// held reads a lease, and fails with ErrNotHeld unless holder has it.
+func (l Leases[Key, Holder]) held(ctx context.Context, key Key, holder Holder) (Entry[Key, *pb.Lease], error) {
+	entry, err := l.renewals.Get(ctx, key)
+	if err == nil && entry.Record.GetHolder() != string(holder) {
+		err = ErrNotHeld
+	}
+	return entry, err
 }
 
 // Release frees a lease if holder still has it.

@@ -179,7 +179,7 @@ func newOpener(b *bus.Bus, provision func(context.Context) error) (opener, error
 
 // stream returns a stream that has not been opened.
 func (o opener) stream(config jetstream.StreamConfig) *stream {
-	return &stream{bus: o.bus, js: o.js, config: config}
+	return newStream(o.bus, o.js, config)
 }
 
 // open finds a stream, or creates it if it is missing. No other code creates a stream.

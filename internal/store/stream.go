@@ -21,10 +21,6 @@ var ErrConflict = errors.New("the record has changed")
 // create it again, because an empty store would hide the loss. It wraps ErrUnreadable.
 var ErrMissing = fmt.Errorf("%w: the store no longer exists", ErrUnreadable)
 
-// attemptTimeout limits one request, so that a request that was lost in a restart or a leader
-// election is soon retried.
-const attemptTimeout = 1500 * time.Millisecond
-
 // electionTimeout is longer than a NATS cluster takes to elect a leader.
 const electionTimeout = 15 * time.Second
 
@@ -36,15 +32,24 @@ type stream struct {
 	handle jetstream.Stream
 	// fetchSize, if set, replaces replayBatch for a consumer. It is for a stream whose messages are all small.
 	fetchSize int
+	// Reads have a limit of their own, so that they still work while a full disk leaves writes unanswered.
+	reads, writes inFlight
+}
+
+func newStream(b *bus.Bus, js jetstream.JetStream, config jetstream.StreamConfig) *stream {
+	return &stream{bus: b, js: js, config: config, reads: newInFlight(), writes: newInFlight()}
 }
 
 // retry repeats a request through outages and elections, until it gets a final answer or ctx ends.
 func (s *stream) retry(ctx context.Context, request func(context.Context) error) error {
+	return s.retryAmong(ctx, s.reads, request)
+}
+
+// retryAmong is retry for a request that counts towards the given limit.
+func (s *stream) retryAmong(ctx context.Context, sent inFlight, request func(context.Context) error) error {
 	pause := backoff.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
-	for attempt, began := 1, time.Now(); ; attempt++ {
-		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
-		err := request(bounded)
-		cancel()
+	for attempt, began, timeout := 1, time.Now(), attemptTimeout; ; attempt++ {
+		err := s.attempt(ctx, sent, timeout, request)
 		if err == nil || isFinal(err) {
 			return err
 		}
@@ -55,6 +60,7 @@ func (s *stream) retry(ctx context.Context, request func(context.Context) error)
 				"stream", s.config.Name)
 			return fmt.Errorf("%s: %w", s.config.Name, ErrMissing)
 		}
+		timeout = s.nextTimeout(timeout, err)
 		if attempt%60 == 10 {
 			s.bus.Log.Warn("waiting for JetStream", "stream", s.config.Name, "error", err)
 		}

@@ -13,7 +13,7 @@ import (
 // The times in this test are those of synctest's simulated clock, so the machine's speed does not matter.
 func TestSlowTransfersSoonGiveUpTheirSlots(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		files := &Files{stream: &stream{bus: &bus.Bus{Transfers: bus.NewTransfers()}}}
+		files := &Files{stream: &stream{bus: &bus.Bus{Transfers: bus.NewTransfers()}, reads: newInFlight()}}
 		moveChunks := func(count int, pause time.Duration) {
 			transfer := files.newTransfer()
 			defer transfer.release()

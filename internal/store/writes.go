@@ -15,7 +15,7 @@ var errWriteIgnored = errors.New("NATS does not answer them. If its disk has bee
 // write is retry for a request that stores something. It records how each attempt went, so that the
 // service can report writes that keep failing.
 func (s *stream) write(ctx context.Context, request func(context.Context) error) error {
-	return s.retry(ctx, func(attempt context.Context) error {
+	return s.retryAmong(ctx, s.writes, func(attempt context.Context) error {
 		began := time.Now()
 		err := request(attempt)
 		switch {

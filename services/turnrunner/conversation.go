@@ -39,7 +39,7 @@ func (t *turn) lockConversation(ctx context.Context) (*pb.Outcome, error) {
 		}
 		return t.awaitConversation(ctx)
 	}
-	locked, err := t.runner.store.LockConversation(ctx, t.conversation, t.id)
+	locked, err := t.lock(ctx)
 	switch {
 	case err != nil:
 		return nil, err
@@ -55,6 +55,12 @@ func (t *turn) lockConversation(ctx context.Context) (*pb.Outcome, error) {
 		return t.enqueue(ctx)
 	}
 	return nil, nil
+}
+
+// lock tries once to take the conversation's lease.
+func (t *turn) lock(ctx context.Context) (bool, error) {
+	t.locked = time.Now()
+	return t.runner.store.LockConversation(ctx, t.conversation, t.id)
 }
 
 // mustQueue reports whether the message goes through the conversation's queue. Otherwise it
@@ -187,7 +193,7 @@ func (t *turn) tryToLock(ctx context.Context) (first id.Turn, locked bool, err e
 	case -1:
 		return "", false, errRecordChanged
 	case 0:
-		locked, err = t.runner.store.LockConversation(ctx, t.conversation, t.id)
+		locked, err = t.lock(ctx)
 	}
 	return id.Turn(entries[0].Turn), locked, err
 }

@@ -46,7 +46,7 @@ func (t *turn) resume(ctx context.Context, checkpoint *pb.Checkpoint) (*pb.Outco
 		return nil, errRecordChanged
 	}
 
-	locked, err := t.runner.store.LockConversation(ctx, t.conversation, t.id)
+	locked, err := t.lock(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/store"
-	"github.com/openstation-dev/openstation/internal/store/lease"
 	"github.com/openstation-dev/openstation/internal/store/permit"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -46,6 +45,8 @@ type turn struct {
 	// waited is set if the message has had to wait in that queue. Its sender then expects a reply
 	// without sending the message again.
 	waited bool
+	// locked is a time before the write with which this call took the lease.
+	locked time.Time
 	// parked is set while this call resumes a parked turn.
 	parked *parking
 	// describing counts the writes that describeSession has started.
@@ -146,13 +147,10 @@ func (t *turn) enterPool(ctx context.Context) (*pb.Outcome, error) {
 	case err != nil:
 		return nil, err
 	}
-	renewer := lease.KeepAlive(ctx, t.runner.env.Bus.Timing,
-		func(ctx context.Context) error { return t.runner.store.Leases.Renew(ctx, t.conversation, t.id) },
-		func(ctx context.Context) error { return t.runner.pool.Renew(ctx, t.id) })
-	defer renewer.Stop()
 	waiting, giveUp := context.WithCancelCause(t.waiting)
 	defer giveUp(nil)
-	defer context.AfterFunc(renewer.Context(), func() { giveUp(renewer.Err()) })()
+	renewal := t.startRenewal(ctx, t.locked, giveUp)
+	defer renewal.stop()
 	outer := t.waiting
 	t.waiting = waiting
 	defer func() { t.waiting = outer }() // The turn waits again if its executor parks it.
@@ -161,22 +159,22 @@ func (t *turn) enterPool(ctx context.Context) (*pb.Outcome, error) {
 	if err := t.awaitRestOfAction(ctx); err != nil {
 		return t.stopWaiting(ctx, err)
 	}
-	return t.runWithPermit(ctx, arrived, renewer)
+	return t.runWithPermit(ctx, arrived, renewal)
 }
 
 // runWithPermit waits until the turn's ticket has a permit, and runs the turn.
-func (t *turn) runWithPermit(ctx context.Context, arrived time.Time, renewer *lease.Renewer) (*pb.Outcome, error) {
+func (t *turn) runWithPermit(ctx context.Context, arrived time.Time, renewal *renewal) (*pb.Outcome, error) {
 	if err := t.runner.pool.Await(t.waiting, t.id); err != nil {
 		return t.stopWaiting(ctx, err)
 	}
 	started := time.Now()
 	t.runner.metrics.wait.Observe(started.Sub(arrived).Seconds())
-	outcome, err := t.dispatch(ctx, false, renewer.Err)
+	outcome, err := t.dispatch(ctx, false, func() error { return renewal.confirm(t.waiting) })
 	if errors.Is(err, errAgentChanged) {
 		if err := t.runner.pool.Enter(ctx, permit.TicketFor(t.resolved)); err != nil {
 			return nil, err
 		}
-		return t.runWithPermit(ctx, arrived, renewer)
+		return t.runWithPermit(ctx, arrived, renewal)
 	}
 	if err == nil {
 		t.runner.metrics.run.Observe(time.Since(started).Seconds())

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/openstation-dev/openstation/internal/approval"
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
@@ -38,6 +40,7 @@ type runner struct {
 	retention     *sessionRetention
 	metrics       metrics
 	queueWatchers queueWatchers
+	leaseRenewals *semaphore.Weighted
 	// closing ends when the whole station begins to shut down.
 	closing context.Context
 
@@ -73,6 +76,7 @@ func Run(ctx context.Context, env *service.Runtime) error {
 		retention: &sessionRetention{env: env, store: s, used: map[id.Session]time.Time{}},
 		requests:  approval.Requests{Store: s, Bus: env.Bus},
 		closing:   closing, stops: map[*turn]context.CancelCauseFunc{},
+		leaseRenewals: semaphore.NewWeighted(maxLeaseRenewals),
 	}
 	unlisten, err := rpc.Stop.Listen(env.Bus, r.stop)
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/bus"
 )
@@ -52,10 +54,12 @@ func (r *Renewer) renew(renewals []func(context.Context) error) error {
 	started := time.Now()
 	ctx, cancel := context.WithDeadline(r.ctx, *r.deadline.Load())
 	defer cancel()
+	all, ctx := errgroup.WithContext(ctx)
 	for _, renew := range renewals {
-		if err := renew(ctx); err != nil {
-			return err
-		}
+		all.Go(func() error { return renew(ctx) })
+	}
+	if err := all.Wait(); err != nil {
+		return err
 	}
 	r.deadline.Store(new(started.Add(r.timeout)))
 	return nil

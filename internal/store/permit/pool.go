@@ -40,9 +40,10 @@ type Pool struct {
 	known  store.Entry[string, *pb.Pool]
 	expiry expiryTracker
 
-	mu      sync.Mutex
-	latest  *pb.Pool
-	changed chan struct{} // closed when latest is replaced
+	mu     sync.Mutex
+	latest *pb.Pool
+	// waiters maps the channel of each call of Await to its turn. The channel gets the call's result.
+	waiters map[chan error]id.Turn
 }
 
 // An edit is a change to the document. It is applied again after a conflict.
@@ -50,6 +51,8 @@ type edit struct {
 	ctx   context.Context
 	apply func(*pb.Pool, manifest.Limits) error
 	done  chan error
+	// canWait is set for a renewal, which is held back so that it shares a write with other edits.
+	canWait bool
 }
 
 // Open starts a writer, which runs until Close.
@@ -57,7 +60,7 @@ func Open(b *bus.Bus, s *store.Store, limits func() manifest.Limits) (*Pool, err
 	p := &Pool{
 		bus: b, bucket: s.Pool, limits: limits, expiry: expiryTracker{timing: b.Timing},
 		edits: make(chan edit), wake: make(chan struct{}, 1),
-		latest: &pb.Pool{}, changed: make(chan struct{}),
+		latest: &pb.Pool{}, waiters: map[chan error]id.Turn{},
 	}
 	unlisten, err := rpc.PoolChanged.Listen(b, func(*pb.Ack) *pb.Ack {
 		select {
@@ -100,67 +103,76 @@ func TicketFor(turn *pb.Turn) *pb.Ticket {
 // A turn that has either keeps it, except that a turn whose agent has changed may
 // have to wait again. From then on the ticket needs renewing.
 func (p *Pool) Enter(ctx context.Context, ticket *pb.Ticket) error {
-	return p.submit(ctx, func(pool *pb.Pool, limits manifest.Limits) error {
+	return p.submit(ctx, edit{apply: func(pool *pb.Pool, limits manifest.Limits) error {
 		if !enter(pool, limits, ticket) {
 			return ErrFull
 		}
 		return nil
-	})
+	}})
 }
 
 // Await blocks until a turn that has entered holds a permit. It fails with
 // store.ErrNotHeld if the ticket is gone.
 func (p *Pool) Await(ctx context.Context, turn id.Turn) error {
-	for {
-		pool, changed := p.snapshot()
-		if ticket := find(pool, turn); ticket == nil {
-			return store.ErrNotHeld
-		} else if ticket.Running {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	result := make(chan error, 1)
+	p.mu.Lock()
+	p.waiters[result] = turn
+	p.answerLocked(result, find(p.latest, turn))
+	p.mu.Unlock()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.waiters, result)
+	return context.Cause(ctx)
+}
+
+// answerLocked ends a call of Await, unless its ticket must go on waiting.
+func (p *Pool) answerLocked(waiter chan error, ticket *pb.Ticket) {
+	switch {
+	case ticket == nil:
+		waiter <- store.ErrNotHeld
+	case ticket.Running:
+		waiter <- nil
+	default:
+		return
+	}
+	delete(p.waiters, waiter)
 }
 
 // Renew keeps a turn's ticket alive, or fails with store.ErrNotHeld.
 func (p *Pool) Renew(ctx context.Context, turn id.Turn) error {
-	return p.submit(ctx, func(pool *pb.Pool, _ manifest.Limits) error {
+	return p.submit(ctx, edit{canWait: true, apply: func(pool *pb.Pool, _ manifest.Limits) error {
 		ticket := find(pool, turn)
 		if ticket == nil {
 			return store.ErrNotHeld
 		}
 		ticket.Beat++
 		return nil
-	})
+	}})
 }
 
 // Leave gives up a turn's permit or place, if it has one.
 func (p *Pool) Leave(ctx context.Context, turn id.Turn) error {
-	return p.submit(ctx, func(pool *pb.Pool, limits manifest.Limits) error {
+	return p.submit(ctx, edit{apply: func(pool *pb.Pool, limits manifest.Limits) error {
 		leave(pool, turn)
 		promote(pool, limits)
 		return nil
-	})
+	}})
 }
 
 // Count returns how many turns ran and waited when the pool was last read.
 func (p *Pool) Count() (running, waiting int) {
-	pool, _ := p.snapshot()
-	return Count(pool)
-}
-
-func (p *Pool) snapshot() (*pb.Pool, <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.latest, p.changed
+	return Count(p.latest)
 }
 
-func (p *Pool) submit(ctx context.Context, apply func(*pb.Pool, manifest.Limits) error) error {
-	e := edit{ctx: ctx, apply: apply, done: make(chan error, 1)}
+func (p *Pool) submit(ctx context.Context, e edit) error {
+	e.ctx, e.done = ctx, make(chan error, 1)
 	select {
 	case p.edits <- e:
 	case <-ctx.Done():

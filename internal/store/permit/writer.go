@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/store"
@@ -21,13 +22,14 @@ func (p *Pool) write(ctx context.Context) {
 	refresh := time.NewTicker(p.bus.Timing.PoolRefresh)
 	defer refresh.Stop()
 	skipped := idleRefreshes // The first refresh is not skipped.
+	var pace pacer
 	for {
 		var batch []edit
 		select {
 		case <-ctx.Done():
 			return
 		case e := <-p.edits:
-			batch = p.gather(e)
+			batch = p.gather(ctx, e)
 		case <-p.wake:
 		case <-refresh.C:
 			skipped++
@@ -36,6 +38,7 @@ func (p *Pool) write(ctx context.Context) {
 			}
 			skipped = 0
 		}
+		began := time.Now()
 		results, err := p.commit(ctx, batch)
 		if err != nil && ctx.Err() == nil && len(batch) > 0 {
 			p.bus.Log.Error("could not update the permit pool", "error", err)
@@ -46,11 +49,20 @@ func (p *Pool) write(ctx context.Context) {
 			}
 			e.done <- results[i]
 		}
+		if pause := pace.after(began, time.Now(), p.bus.Timing.PoolRefresh); pause > 0 {
+			_ = backoff.Sleep(ctx, pause) // The next round sees the end of ctx.
+		}
 	}
 }
 
-func (p *Pool) gather(first edit) []edit {
-	for batch := []edit{first}; ; {
+// gather returns the first edit together with those that are waiting. While it has only renewals, it waits
+// a short time for more.
+func (p *Pool) gather(ctx context.Context, first edit) []edit {
+	batch := []edit{first}
+	if first.canWait {
+		batch = p.gatherRenewals(ctx, batch)
+	}
+	for {
 		select {
 		case e := <-p.edits:
 			batch = append(batch, e)
@@ -58,6 +70,20 @@ func (p *Pool) gather(first edit) []edit {
 			return batch
 		}
 	}
+}
+
+func (p *Pool) gatherRenewals(ctx context.Context, batch []edit) []edit {
+	for due := time.After(p.bus.Timing.RenewInterval / 10); batch[len(batch)-1].canWait; {
+		select {
+		case e := <-p.edits:
+			batch = append(batch, e)
+		case <-due:
+			return batch
+		case <-ctx.Done():
+			return batch
+		}
+	}
+	return batch
 }
 
 // commit applies a batch to the pool. It starts from the cached copy, because a successful conditional
@@ -108,14 +134,28 @@ func (p *Pool) commit(ctx context.Context, batch []edit) (results []error, err e
 
 // promoted reports whether a turn that waited before holds a permit after.
 func promoted(before, after *pb.Pool) bool {
-	return slices.ContainsFunc(before.Tickets, func(ticket *pb.Ticket) bool {
-		return !ticket.Running && find(after, id.Turn(ticket.Turn)).GetRunning()
+	return slices.ContainsFunc(after.Tickets, func(ticket *pb.Ticket) bool {
+		if !ticket.Running {
+			return false
+		}
+		earlier := find(before, id.Turn(ticket.Turn))
+		return earlier != nil && !earlier.Running
 	})
 }
 
+// publish makes pool the latest copy, and wakes only the calls of Await whose wait is over.
 func (p *Pool) publish(pool *pb.Pool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	close(p.changed)
-	p.latest, p.changed = pool, make(chan struct{})
+	p.latest = pool
+	if len(p.waiters) == 0 {
+		return
+	}
+	tickets := make(map[id.Turn]*pb.Ticket, len(pool.Tickets))
+	for _, ticket := range pool.Tickets {
+		tickets[id.Turn(ticket.Turn)] = ticket
+	}
+	for waiter, turn := range p.waiters {
+		p.answerLocked(waiter, tickets[turn])
+	}
 }

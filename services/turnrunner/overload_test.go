@@ -1,0 +1,55 @@
+package turnrunner_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/service"
+	"github.com/openstation-dev/openstation/internal/testkit/pipelinetest"
+	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
+	"github.com/openstation-dev/openstation/services/bridge"
+	"github.com/openstation-dev/openstation/services/turnrunner"
+)
+
+// The waiting turns want more renewals than the disk can write. The running turns must keep their leases
+// all the same, and the waiting ones must run in the end.
+func TestUnderOverloadNoTurnIsLost(t *testing.T) {
+	t.Parallel()
+	const running, waiting = 3, 120
+	p := pipelinetest.Empty(t, open+"limits: {waiting: 1000}")
+	p.Timing = bus.DefaultTiming().Scaled(0.4)
+	disk := p.UseSlowDisk()
+	p.StartExecutor()
+	p.Start(service.Turnrunner, turnrunner.Run)
+	p.Start(service.Bridge, bridge.Run)
+
+	var long, short []*pipelinetest.Call
+	for i := range running {
+		text := fmt.Sprint("wait:", (2 * p.Timing.RenewTimeout).Milliseconds())
+		long = append(long, p.Send(chat, pipelinetest.DM(fmt.Sprint("long", i), text)))
+	}
+	p.AwaitStarted(running)
+	disk.SetDelay(p.Timing.RenewTimeout / waiting)
+	for i := range waiting {
+		short = append(short, p.Post(chat, pipelinetest.DM(fmt.Sprint("short", i), "hello")))
+	}
+	for _, call := range long {
+		call.Expect(answered, "echo: wait:")
+	}
+	disk.SetDelay(0)
+	for _, call := range short {
+		call.Expect(answered, "echo: hello")
+	}
+	if started := len(p.Started()); started != running+waiting {
+		t.Errorf("%d messages made %d runs", running+waiting, started)
+	}
+	if strings.Contains(p.Log(), "lease was lost") {
+		t.Error("a service lost a lease")
+	}
+	servicetest.Eventually(t, "every permit to be released", func() bool {
+		running, waiting := p.Pool()
+		return running+waiting == 0
+	})
+}
