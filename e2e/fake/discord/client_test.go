@@ -51,7 +51,7 @@ func (c client) request(method, path, mediaType, body string) (int, string, erro
 	r.Header = http.Header{
 		"Authorization": {"Bot " + Token}, "User-Agent": {"DiscordBot (test, 1)"}, "Content-Type": {mediaType},
 	}
-	return readResponse(http.DefaultClient.Do(r)) //nolint:bodyclose // readResponse closes it.
+	return readResponse(http.DefaultClient.Do(r))
 }
 
 func readResponse(r *http.Response, err error) (int, string, error) {

@@ -41,13 +41,14 @@ func TestNonceCoversALostResponse(t *testing.T) {
 	c := newClient(t)
 	const body = `{"content":"once","nonce":"n1","enforce_nonce":true}`
 	c.Intercept(func(Call) *Fault { return &Fault{Drop: true} })
-	if _, _, err := c.request("POST", fmt.Sprintf("/channels/%s/messages", General), "application/json", body); err == nil {
+	path := fmt.Sprintf("/channels/%s/messages", General)
+	if _, _, err := c.request("POST", path, "application/json", body); err == nil {
 		t.Fatal("the response was not dropped")
 	}
 	c.Intercept(nil)
 	first := c.Replies(General)[0]
 	testkit.Equal(t, c.post(General, body), seen{ID: first.ID, Content: "once", Nonce: "n1", Attachments: []attachment{}})
-	testkit.Lacks(t, c.call(fmt.Sprintf("GET /channels/%s/messages", General), "", 200), "nonce")
+	testkit.Lacks(t, c.call("GET "+path, "", 200), "nonce")
 	c.ExpireNonces()
 	c.post(General, body)
 	testkit.Equal(t, len(c.Replies(General)), 2)
@@ -121,7 +122,7 @@ func TestUploadAndExpiredURL(t *testing.T) {
 	}
 	download := func(message string) string {
 		address := parse[seen](t, message).Attachments[0].URL
-		_, body, err := readResponse(http.Get(address)) //nolint:bodyclose // readResponse closes it.
+		_, body, err := readResponse(http.Get(address))
 		servicetest.Must(t, err)
 		return body
 	}
