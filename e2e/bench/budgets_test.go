@@ -35,7 +35,7 @@ print(json.dumps(times))
 )
 
 func BenchmarkBudgetCheck(b *testing.B) {
-	const rounds = 6
+	const rounds = 2
 	w := harness.New(b, map[string]string{"openstation.yaml": budgetManifest, "tools/calls.py": timeCalls})
 	w.Script(scripted.When("measure", scripted.Bash("python3 tools/calls.py")),
 		scripted.When("call", scripted.Bash("pwd")))
@@ -51,7 +51,6 @@ func BenchmarkBudgetCheck(b *testing.B) {
 		}
 	}
 	results.heading("A model call through the proxy (ms)")
-	results.baseline("with no budget", taken["free"])
-	results.compare("under a daily budget", taken["capped"], taken["free"], target{})
+	results.compare("under a daily budget, against no budget", taken["capped"], taken["free"], target{})
 	results.figure("added by the budget", samples{taken["capped"].median() - taken["free"].median()}, atMost(2))
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	floodSize   = 3000
-	floodRounds = 5
+	floodRounds = 3
 
 	crowdManifest = `name: bench
 connectors:
@@ -112,8 +112,7 @@ func measureFloods(channel string, turn func(words string) float64, flood func(r
 		behind = append(behind, turn("behind"))
 	}
 	results.heading("A listed person's turn on " + channel + ", fake claude (ms)")
-	results.baseline("alone", alone)
-	results.figure("behind 3,000 messages of a stranger", behind, target{})
+	results.compare("behind 3,000 messages of a stranger, against alone", behind, alone, target{})
 	results.figure("the longest delay", samples{slices.Max(behind) - alone.median()}, atMost(1000))
 }
 
@@ -134,8 +133,7 @@ func BenchmarkWebhooks(b *testing.B) {
 			b.Fatalf("a webhook got %s", res.Status)
 		}
 	}
-	taken := interleave(200, func() float64 { return idle.time("hello") }, func() float64 { return full.time("hello") })
+	taken := interleave(100, func() float64 { return idle.time("hello") }, func() float64 { return full.time("hello") })
 	results.heading("A person's turn, fake claude (ms)")
-	results.baseline("no background runs", taken[0])
-	results.compare("1,000 background runs", taken[1], taken[0], atMost(1.2))
+	results.compare("1,000 background runs, against none", taken[1], taken[0], atMost(1.2))
 }

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -62,15 +60,7 @@ func BenchmarkFiles(b *testing.B) {
 }
 
 // peakMemory returns the most that serve has had resident, in MiB and without its children.
-func (s *station) peakMemory() samples {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Pid))
-	match := peakKiB.FindSubmatch(status)
-	if match == nil {
-		s.b.Skip("only Linux reports a process's peak memory")
-	}
-	kibibytes, _ := strconv.ParseFloat(string(match[1]), 64) // It is all digits.
-	return samples{kibibytes / (1 << 10)}
-}
+func (s *station) peakMemory() samples { return s.memory("VmHWM") }
 
 // receiveFiles has each person of a crowd send a file at once, and waits for the agent's answers.
 func (s *station) receiveFiles(content []byte) {

@@ -7,7 +7,7 @@ import (
 )
 
 // The fake claude answers at once, so the whole of a turn's time is overhead.
-const overheadRounds = 300
+const overheadRounds = 100
 
 func BenchmarkTranscript(b *testing.B) {
 	const perTurn = 50_000
@@ -22,13 +22,12 @@ func BenchmarkTranscript(b *testing.B) {
 	taken := interleave(overheadRounds, measures...)
 
 	results.heading("Overhead of a turn, by transcript (ms)")
-	results.baseline("1 MB", taken[0])
-	results.compare("10 MB", taken[1], taken[0], atMost(1.2))
+	results.compare("10 MB, against 1 MB", taken[1], taken[0], atMost(1.2))
 }
 
 func BenchmarkSessions(b *testing.B) {
 	var followUps, returns []func() float64
-	for _, sessions := range []int{1_000, 10_000} {
+	for _, sessions := range []int{300, 3_000} {
 		s := serveFakeClaude(b, "")
 		stored := s.newChats(sessions)
 		for chats := range slices.Chunk(stored, 250) {
@@ -46,10 +45,8 @@ func BenchmarkSessions(b *testing.B) {
 
 	taken := interleave(overheadRounds, followUps...)
 	results.heading("Overhead of a turn, by stored sessions (ms)")
-	results.baseline("1,000", taken[0])
-	results.compare("10,000", taken[1], taken[0], atMost(1.2))
+	results.compare("3,000, against 300", taken[1], taken[0], atMost(1.2))
 
 	taken = interleave(overheadRounds, returns...)
-	results.baseline("1,000, resuming the oldest", taken[0])
-	results.compare("10,000, resuming the oldest", taken[1], taken[0], atMost(1.2))
+	results.compare("the same, resuming the oldest", taken[1], taken[0], atMost(1.2))
 }

@@ -1,20 +1,16 @@
 package bench
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/openstation-dev/openstation/internal/gate"
-	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/testkit"
 	"github.com/openstation-dev/openstation/internal/testkit/claudetest"
+	"github.com/openstation-dev/openstation/internal/testkit/sandboxtest"
 	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 )
 
@@ -28,10 +24,10 @@ const (
 func BenchmarkFollowUp(b *testing.B) {
 	// Each side uses several processes, because their speeds differ.
 	const conversations, turns = 4, 25
-	s := serveClaude(b)
+	s, launch := serveClaude(b)
 	var bare, ours samples
 	for range conversations {
-		p, c := s.startBare(), s.newChat()
+		p, c := launch.start(), s.newChat()
 		p.time("hello")
 		c.time("hello")
 		s.awaitSpare()
@@ -42,23 +38,32 @@ func BenchmarkFollowUp(b *testing.B) {
 		p.stop()
 	}
 	s.mustHaveStarted("warm", conversations*turns)
+	testkit.Equal(b, strings.Count(s.Run("conversations", "--json").Stdout, "\n"), conversations, "in the record")
 
-	results.heading("Follow-up turn, real claude (ms)")
-	results.baseline("bare running claude, same flags", bare)
-	results.compare("OpenStation", ours, bare, atMost(1.25))
+	results.heading("Follow-up turn, real claude, default settings, with the record (ms)")
+	results.baseline("a bare running claude with the same flags", bare)
+	results.compare("OpenStation, against that", ours, bare, atMost(1.2))
 }
 
 func BenchmarkFirstTurn(b *testing.B) {
-	const rounds = 20
-	s := serveClaude(b)
-	taken := interleave(rounds,
-		func() float64 { s.awaitSpare(); return s.timePlainClaude() },
-		func() float64 { s.awaitSpare(); return s.newChat().time("hello") })
+	sandboxtest.NeedLandlock(b)
+	const rounds = 9
+	s, launch := serveClaude(b)
+	sandboxed := newStation(b, defaultCap, "sandbox: required")
+	sandboxed.process = sandboxed.Serve()
+	// A spare that is starting would slow the measure that follows its station's turn.
+	firstTurn := func(s *station) func() float64 {
+		s.awaitSpare()
+		return func() float64 { defer s.awaitSpare(); return s.newChat().time("hello") }
+	}
+	taken := interleave(rounds, s.timePlainClaude, launch.timeFirstTurn, firstTurn(s), firstTurn(sandboxed))
 	s.mustHaveStarted("spare", rounds)
+	sandboxed.mustHaveStarted("spare", rounds)
 
 	results.heading("First turn, real claude (ms)")
-	results.baseline("cold claude -p", taken[0])
-	results.compare("OpenStation", taken[1], taken[0], atMost(0.5))
+	results.compare("default settings, against a cold claude -p", taken[2], taken[0], atMost(0.3))
+	results.compare("with the sandbox, against a cold claude -p", taken[3], taken[0], atMost(0.3))
+	results.compare("with the sandbox, against a cold claude with the same flags", taken[3], taken[1], target{})
 }
 
 func (s *station) awaitSpare() {
@@ -78,65 +83,4 @@ func (s *station) timePlainClaude() float64 {
 	took := time.Since(began)
 	servicetest.Must(s.b, errors.Join(err, checkEcho("hello", strings.TrimSpace(string(reply)))))
 	return milliseconds(took)
-}
-
-// A bareClaude is a running claude with the agent's gate and tools, driven over
-// its pipes with nothing in between.
-type bareClaude struct {
-	b      *testing.B
-	stdin  io.Writer
-	stdout *json.Decoder
-	stop   func()
-	turns  int
-}
-
-func (s *station) startBare() *bareClaude {
-	b := s.b
-	b.Helper()
-	m, err := manifest.Load(s.Dir)
-	servicetest.Must(b, err)
-	policy, err := gate.Compile(s.Dir, m, agent, gate.Extra{})
-	servicetest.Must(b, err)
-
-	cmd := exec.CommandContext(b.Context(), claudetest.Binary(b),
-		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--include-partial-messages",
-		"--settings", string(policy.Settings), "--setting-sources", "project,local", "--system-prompt-snapshot", "off",
-		"--tools", strings.Join(policy.Tools, ","), "--permission-mode", "dontAsk")
-	cmd.Dir = s.Dir
-	cmd.Env = append(slices.Clone(s.Env),
-		"CLAUDE_CONFIG_DIR="+b.TempDir(), "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1")
-	stdin, err := cmd.StdinPipe()
-	servicetest.Must(b, err)
-	stdout, err := cmd.StdoutPipe()
-	servicetest.Must(b, err)
-	servicetest.Must(b, cmd.Start())
-	stop := sync.OnceFunc(func() {
-		_ = stdin.Close() // Claude exits at the end of its input.
-		_ = cmd.Wait()
-	})
-	b.Cleanup(stop)
-	return &bareClaude{b: b, stdin: stdin, stdout: json.NewDecoder(stdout), stop: stop}
-}
-
-// time takes a turn, and returns its milliseconds.
-func (p *bareClaude) time(words string) float64 {
-	p.b.Helper()
-	text := numbered(words, p.turns)
-	p.turns++
-	quoted, err := json.Marshal(text)
-	servicetest.Must(p.b, err)
-
-	began := time.Now()
-	_, err = fmt.Fprintf(p.stdin, `{"type":"user","client_composed":true,"message":{"role":"user","content":%s}}`+"\n",
-		quoted)
-	servicetest.Must(p.b, err)
-	for {
-		var line struct{ Type, Result string }
-		servicetest.Must(p.b, p.stdout.Decode(&line))
-		if line.Type == "result" {
-			took := time.Since(began)
-			servicetest.Must(p.b, checkEcho(text, line.Result))
-			return milliseconds(took)
-		}
-	}
 }

@@ -3,70 +3,99 @@ package bench
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/openstation-dev/openstation/e2e/harness"
+	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 )
 
-// rest is long enough for serve to notice that it is idle.
-const rest = 15 * time.Second
+const (
+	// afterStartUp and afterLoad are how long serve rests before it counts as idle.
+	afterStartUp, afterLoad = 5 * time.Second, 15 * time.Second
+	// earlyTurns and allTurns are the two points after use at which the memory is read.
+	earlyTurns, allTurns = 1000, 4000
+)
 
 // A footprint is what serve holds, without its children.
 type footprint struct {
-	when string
-	// In MiB. Resident includes the pages of the binary, and own does not.
-	resident, own     samples
+	// Both are in MiB. Resident includes the pages of the binary, and private does not.
+	resident, private samples
 	goroutines, files samples
 }
 
-var anonymousKiB = regexp.MustCompile(`RssAnon:\s*(\d+)`)
-
-func (s *station) footprint(when string) footprint {
+// memory returns a field of serve's /proc/PID/status, in MiB.
+func (s *station) memory(field string) samples {
 	s.b.Helper()
-	f := footprint{when: when}
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Pid)) // Only Linux has it.
-	if match := anonymousKiB.FindSubmatch(status); match != nil {
-		kibibytes, _ := strconv.ParseFloat(string(match[1]), 64) // It is all digits.
-		f.own = samples{kibibytes / (1 << 10)}
+	match := regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)
+	if match == nil {
+		s.b.Skipf("only Linux reports a process's %s", field)
 	}
-	f.resident = samples{s.metric("process_resident_memory_bytes") / (1 << 20)}
+	kibibytes, _ := strconv.ParseFloat(string(match[1]), 64) // It is all digits.
+	return samples{kibibytes / (1 << 10)}
+}
+
+func (s *station) footprint() footprint {
+	s.b.Helper()
+	// The memory is read first, because answering a request for metrics uses some.
+	f := footprint{resident: s.memory("VmRSS"), private: s.memory("RssAnon")}
 	f.goroutines, f.files = samples{s.metric("go_goroutines")}, samples{s.metric("process_open_fds")}
 	return f
 }
 
-func (f footprint) report(want target) {
-	name := fmt.Sprintf("%s: %v goroutines, %v files", f.when, f.goroutines.median(), f.files.median())
-	results.figure(name, f.resident, want)
-	if f.own != nil {
-		results.figure("  without the binary's pages", f.own, target{})
-	}
+// serveInstalled runs serve from a new copy of its binary, as after unpacking a release archive. How many of
+// a binary's pages Linux maps depends on how the file was written, so both builds must be written alike.
+func (s *station) serveInstalled() {
+	s.b.Helper()
+	content, err := os.ReadFile(s.Openstation)
+	servicetest.Must(s.b, err)
+	s.Openstation = filepath.Join(s.b.TempDir(), "openstation")
+	servicetest.Must(s.b, os.WriteFile(s.Openstation, content, 0o700))
+	s.UseFakeClaude()
+	s.process = s.Serve()
 }
 
+// BenchmarkMemory compares serve with that of the last release, both with the default settings.
 func BenchmarkMemory(b *testing.B) {
-	// As many conversations as stay warm by default.
-	const conversations, turns, step = 8, 20_000, 5_000
-	s := serveFakeClaude(b, "")
-	chats := s.newChats(conversations)
-	var idle []footprint
-	var busy footprint
-	for taken := 0; taken <= turns; taken += step {
-		if taken > 0 {
-			rate(chats, step, "hello")
-			busy = s.footprint("at full load")
-		}
+	const conversations = 8 // This many stay warm by default.
+	ours, released := newStation(b, defaultCap, ""), newStation(b, defaultCap, "")
+	ours.Openstation = harness.Binary(b, "openstation")
+	released.useRelease()
+	ours.serveInstalled()
+	released.serveInstalled()
+	ourChats, releasedChats := ours.newChats(conversations), released.newChats(conversations)
+
+	report := func(when string, f, release footprint, resident, private target) {
+		results.beside("resident, "+when, f.resident, release.resident, resident)
+		results.beside("private, "+when, f.private, release.private, private)
+	}
+	idle := func(when string, rest time.Duration) footprint {
 		time.Sleep(rest)
-		idle = append(idle, s.footprint(fmt.Sprintf("idle, %d turns", taken)))
+		f := ours.footprint()
+		report(when, f, released.footprint(), atMost(40), atMost(10))
+		return f
+	}
+	use := func(turns int) (busy, releaseBusy footprint) {
+		rate(releasedChats, turns, "hello")
+		releaseBusy = released.footprint()
+		rate(ourChats, turns, "hello")
+		return ours.footprint(), releaseBusy
 	}
 
-	results.heading("Resident memory of serve (MiB)")
-	for _, f := range idle {
-		f.report(atMost(60))
-	}
-	busy.report(target{})
+	results.heading("Memory of serve, default settings, against the release (MiB)")
+	idle("fresh", afterStartUp)
+	use(earlyTurns)
+	first := idle(fmt.Sprint(afterLoad, " after ", earlyTurns, " turns"), afterLoad)
+	busy, releaseBusy := use(allTurns - earlyTurns)
+	last := idle(fmt.Sprint(afterLoad, " after ", allTurns, " turns"), afterLoad)
+	report("at full load", busy, releaseBusy, target{}, target{})
 
-	first, last, flat := idle[1], idle[len(idle)-1], atMost(1.05)
-	results.heading(fmt.Sprintf("Flat: idle after %d turns, against %d", turns, step))
+	flat := atMost(1.05)
+	results.heading(fmt.Sprintf("Idle after %d turns, against %d", allTurns, earlyTurns))
 	results.compare("resident memory (MiB)", last.resident, first.resident, flat)
 	results.compare("goroutines", last.goroutines, first.goroutines, flat)
 	results.compare("open files", last.files, first.files, flat)

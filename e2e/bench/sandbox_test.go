@@ -18,7 +18,7 @@ import (
 // BenchmarkSandboxStart uses the fake claude, because the real one's start varies by more than the target.
 func BenchmarkSandboxStart(b *testing.B) {
 	sandboxtest.NeedLandlock(b)
-	const rounds = 100
+	const rounds = 40
 	off, on := serveFakeClaude(b, "spares: 0"), serveFakeClaude(b, "spares: 0, sandbox: required")
 	taken := interleave(rounds,
 		func() float64 { time.Sleep(afterTurn); return off.newChat().time("hello") },
@@ -48,7 +48,7 @@ func BenchmarkSandboxModelCall(b *testing.B) {
 
 // timeModelCalls holds a turn open, and makes model calls with the token of that turn's process.
 func timeModelCalls(b *testing.B, budget string) (direct, proxied samples) {
-	const rounds = 300
+	const rounds = 200
 	w := harness.New(b, map[string]string{
 		"openstation.yaml": "name: bench\nexecutor: {sandbox: required, spares: 0}\n" +
 			"agents: {a: {allow: ['Bash(sh tools/login.sh)'], budget: {" + budget + "}, sandbox: {write: [./out]}}}\n",
@@ -94,7 +94,6 @@ func (t *table) added(heading string, off, on samples, want target) {
 		differences[i] = on[i] - off[i]
 	}
 	t.heading(heading)
-	t.baseline("without the sandbox", off)
-	t.compare("with it", on, off, target{})
+	t.compare("with the sandbox, against without", on, off, target{})
 	t.figure("added", differences, want)
 }

@@ -24,9 +24,10 @@ const (
 connectors: {telegram: {token: %q, api_url: %q}}
 agents: {helper: {allow: [Skill]}}
 routes: [{anyone: true, agent: helper}]
-limits: {concurrency: %d, waiting: 1000, messages_per_minute: 1000000}
+limits: {concurrency: %d, ` + longQueue + `messages_per_minute: 1000000}
 executor: {%s}
 `
+	longQueue  = "waiting: 1000, "
 	defaultCap = 3
 	raisedCap  = 64
 )
@@ -53,14 +54,6 @@ func newStation(b *testing.B, concurrency int, executor string) *station {
 	servicetest.Must(b, err)
 	b.Cleanup(func() { _ = model.Close() })
 	s.Setenv("ANTHROPIC_BASE_URL", model.URL)
-	return s
-}
-
-// serveClaude runs serve with the real claude and the default settings.
-func serveClaude(b *testing.B) *station {
-	b.Helper()
-	s := newStation(b, defaultCap, "")
-	s.process = s.Serve()
 	return s
 }
 

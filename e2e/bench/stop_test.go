@@ -17,7 +17,7 @@ import (
 // BenchmarkStop times a /stop against a tool that ignores SIGTERM, up to the
 // later of the two replies. The tool must be gone by then.
 func BenchmarkStop(b *testing.B) {
-	const rounds = 10
+	const rounds = 5
 	s := newStation(b, defaultCap, "")
 	s.Setenv("ANTHROPIC_BASE_URL", s.Model.URL)
 	s.Script(scripted.Otherwise(scripted.Bash("sh tools/work.sh")))

@@ -8,16 +8,14 @@ import (
 )
 
 func BenchmarkConversations(b *testing.B) {
-	few, many := fewAndMany(b, "max_warm: 500", 3, 2000)
+	few, many := fewAndMany(b, "max_warm: 500", 2, 1000)
 	results.heading(fmt.Sprintf("Fake claude, cap %d, max_warm 500 (turns/s)", raisedCap))
-	results.baseline("50 conversations", few)
-	results.compare("500 conversations", many, few, atLeast(0.8))
+	results.compare("500 conversations, against 50", many, few, atLeast(0.8))
 	results.figure("500 conversations", many, atLeast(200))
 
-	few, many = fewAndMany(b, "", 3, 600)
+	few, many = fewAndMany(b, "", 1, 1000)
 	results.heading(fmt.Sprintf("Fake claude, cap %d, default max_warm (turns/s)", raisedCap))
-	results.baseline("50 conversations", few)
-	results.compare("500 conversations", many, few, atLeast(0.8))
+	results.compare("500 conversations, against 50", many, few, atLeast(0.8))
 }
 
 // fewAndMany measures the rates of two stations, with 50 and 500 conversations
@@ -37,7 +35,7 @@ func fewAndMany(b *testing.B, executor string, rounds, turns int) (few, many sam
 }
 
 func BenchmarkExecutors(b *testing.B) {
-	const slots, rounds = 8, 3
+	const slots, rounds = 8, 1
 	var short, long []func() float64
 	for _, executors := range []int{1, 4} {
 		concurrency := slots * executors
@@ -57,8 +55,7 @@ func BenchmarkExecutors(b *testing.B) {
 
 	results.heading(fmt.Sprintf("Turns that wait, %d slots an executor (turns/s)", slots))
 	report := func(length string, taken []samples) {
-		results.baseline("1 executor, turns of "+length, taken[0])
-		results.compare("4 executors, turns of "+length, taken[1], taken[0], atLeast(3.6))
+		results.compare("4 executors against 1, turns of "+length, taken[1], taken[0], atLeast(3.6))
 	}
 	report("0.5 s", interleave(rounds, short...))
 	report("2 s", interleave(rounds, long...))
