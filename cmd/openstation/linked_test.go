@@ -20,6 +20,7 @@ func TestHeavyPackagesAreNotLinked(t *testing.T) {
 	for prefix, instead := range map[string]string{
 		"google.golang.org/grpc":             "the OTLP client in internal/service/telemetry",
 		"github.com/grpc-ecosystem/":         "the OTLP client in internal/service/telemetry",
+		"github.com/nats-io/jsm.go":          "internal/bus/snapshot",
 		"github.com/charmbracelet/glamour":   "internal/markdown",
 		"charm.land/glamour":                 "internal/markdown",
 		"github.com/alecthomas/chroma":       "internal/markdown",

@@ -188,7 +188,6 @@ func TestEachBinaryLinksOnlyItsOwn(t *testing.T) {
 		"github.com/emersion/":           {"connector-email"},
 		module + "internal/scripted":     nil,
 		"github.com/nats-io/nats-server": nil,
-		"github.com/nats-io/jsm.go":      nil,
 		module + "internal/gate":         {"executor"},
 		"github.com/spf13/cobra":         nil,
 		"github.com/charmbracelet/":      nil,

@@ -9,9 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nats-io/jsm.go"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/openstation-dev/openstation/internal/bus/snapshot"
 )
 
 // NATS leaves the bytes of deleted, purged and overwritten messages in its files, and has no request that
@@ -88,8 +89,8 @@ func (s *Server) copyStreams(dir string) (copied []string, err error) {
 	// The folders are listed, so that a stream which the server could not open counts as a failure.
 	folders, err := readDir(streamsDir(s.dir))
 	for _, folder := range folders {
-		snapshot := filepath.Join(s.dir, rewriteDir, "snapshot")
-		if failure := copyStream(source, target, folder.Name(), snapshot); failure != nil {
+		snapshotDir := filepath.Join(s.dir, rewriteDir, "snapshot")
+		if failure := copyStream(source, target, folder.Name(), snapshotDir); failure != nil {
 			err = errors.Join(err, fmt.Errorf("copy %s: %w", folder.Name(), failure))
 		} else {
 			copied = append(copied, folder.Name())
@@ -98,37 +99,26 @@ func (s *Server) copyStreams(dir string) (copied []string, err error) {
 	return copied, err
 }
 
-func copyStream(source, target *jsm.Manager, name, snapshotDir string) error {
+func copyStream(source, target snapshot.Client, name, snapshotDir string) error {
 	defer os.RemoveAll(snapshotDir)
-	stream, err := source.LoadStream(name)
+	original, err := source.Take(context.Background(), name, snapshotDir)
 	if err != nil {
 		return err
 	}
-	original, err := stream.State()
-	if err != nil {
-		return err
-	}
-	// A server that fails during a snapshot sends no error, so the timeout allows for one megabyte a second.
-	timeout := rewriteRequestTimeout + time.Duration(original.Bytes>>20)*time.Second
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	if _, err := stream.SnapshotToDirectory(ctx, snapshotDir); err != nil {
-		return err
-	}
-	_, restored, err := target.RestoreSnapshotFromDirectory(ctx, name, snapshotDir)
-	if err == nil && restored.LastSeq != original.LastSeq {
-		return fmt.Errorf("the copy ends at sequence %d, and the original at %d", restored.LastSeq, original.LastSeq)
+	restored, err := target.Restore(context.Background(), original, snapshotDir)
+	if err == nil && restored.LastSeq != original.State.LastSeq {
+		return fmt.Errorf("the copy ends at sequence %d, and the original at %d", restored.LastSeq, original.State.LastSeq)
 	}
 	return err
 }
 
 // startPrivate starts a server that no other process can reach.
-func (s *Server) startPrivate(dir string) (_ *jsm.Manager, stop func(), _ error) {
+func (s *Server) startPrivate(dir string) (client snapshot.Client, stop func(), _ error) {
 	private, err := server.NewServer(&server.Options{
 		DontListen: true, JetStream: true, StoreDir: dir, JetStreamMaxStore: noStoreLimit, NoSigs: true,
 	})
 	if err != nil {
-		return nil, nil, err
+		return client, nil, err
 	}
 	private.SetLogger(logger{s.log}, false, false)
 	private.Start()
@@ -140,16 +130,12 @@ func (s *Server) startPrivate(dir string) (_ *jsm.Manager, stop func(), _ error)
 	}
 	if !private.JetStreamEnabled() || !private.ReadyForConnections(time.Minute) {
 		stop()
-		return nil, nil, fmt.Errorf("a NATS server did not start in %s", dir)
+		return client, nil, fmt.Errorf("a NATS server did not start in %s", dir)
 	}
-	var manager *jsm.Manager
-	if conn, err = nats.Connect("", nats.InProcessServer(private)); err == nil {
-		manager, err = jsm.New(conn, jsm.WithTimeout(rewriteRequestTimeout))
-	}
-	if err != nil {
+	if conn, err = nats.Connect("", nats.InProcessServer(private)); err != nil {
 		stop()
 	}
-	return manager, stop, err
+	return snapshot.Client{Conn: conn, Timeout: rewriteRequestTimeout}, stop, err
 }
 
 // replaceStream moves a stream's folder aside, and puts a copy in its place.

@@ -10,12 +10,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
-	"github.com/nats-io/jsm.go"
-	"github.com/nats-io/jsm.go/api"
-	snapshots "github.com/nats-io/jsm.go/backup"
-
+	"github.com/openstation-dev/openstation/internal/bus/snapshot"
 	"github.com/openstation-dev/openstation/internal/store"
 )
 
@@ -54,7 +52,7 @@ func (c *Contents) String() string {
 }
 
 func (s Store) files() []string {
-	return []string{path.Join(s.Stream, jsm.SnapshotMetaFile), path.Join(s.Stream, jsm.SnapshotDataFile)}
+	return []string{path.Join(s.Stream, snapshot.MetaFile), path.Join(s.Stream, snapshot.DataFile)}
 }
 
 // pack writes an archive of the snapshots in dir to file. Both are on the same disk.
@@ -105,8 +103,8 @@ func copyFrom(files fs.FS, name string, to io.Writer) error {
 }
 
 // unpack extracts a workspace's archive into dir and reads every record in it.
-// It returns each stream's configuration too.
-func unpack(file, workspace, dir string) (*Contents, []api.StreamConfig, error) {
+// It returns each stream's configuration and state too.
+func unpack(file, workspace, dir string) (*Contents, []snapshot.Meta, error) {
 	archive, err := zip.OpenReader(file)
 	if _, unopened := errors.AsType[*fs.PathError](err); unopened {
 		return nil, nil, err
@@ -128,19 +126,19 @@ func unpack(file, workspace, dir string) (*Contents, []api.StreamConfig, error) 
 	case len(contents.Stores) == 0:
 		return nil, nil, fmt.Errorf("%s holds no stores", file)
 	}
-	var configs []api.StreamConfig
+	var metas []snapshot.Meta
 	for _, s := range contents.Stores {
-		config, err := s.extract(archive, workspace, dir)
+		meta, err := s.extract(archive, workspace, dir)
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s cannot be restored: %q: %w", file, s.Stream, err)
 		}
-		configs = append(configs, config)
+		metas = append(metas, meta)
 	}
-	return contents, configs, nil
+	return contents, metas, nil
 }
 
-func (s Store) extract(archive fs.FS, workspace, dir string) (none api.StreamConfig, err error) {
-	if !jsm.IsValidName(s.Stream) || !filepath.IsLocal(s.Stream) {
+func (s Store) extract(archive fs.FS, workspace, dir string) (none snapshot.Meta, err error) {
+	if strings.ContainsAny(s.Stream, ">*. /\\\x00") || !filepath.IsLocal(s.Stream) {
 		return none, errors.New("that is no name for a store")
 	}
 	if err := os.Mkdir(filepath.Join(dir, s.Stream), 0o700); err != nil {
@@ -155,14 +153,14 @@ func (s Store) extract(archive fs.FS, workspace, dir string) (none api.StreamCon
 			return none, err
 		}
 	}
-	held, err := snapshots.Info(filepath.Join(dir, s.Stream))
+	held, err := snapshot.Inspect(filepath.Join(dir, s.Stream))
 	switch {
 	case err != nil:
 		return none, err
-	case held.Config.Name != s.Stream || held.Config.Metadata[store.WorkspaceLabel] != workspace:
+	case held.Meta.Config.Name != s.Stream || held.Meta.Config.Metadata[store.WorkspaceLabel] != workspace:
 		return none, errors.New("the snapshot is of another store")
 	case held.Messages != s.Records:
 		return none, fmt.Errorf("the snapshot has %d records, not %d", held.Messages, s.Records)
 	}
-	return held.Config, nil
+	return held.Meta, nil
 }

@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/jsm.go"
-	snapshots "github.com/nats-io/jsm.go/backup"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/bus/snapshot"
 	"github.com/openstation-dev/openstation/internal/version"
 )
 
@@ -86,58 +85,17 @@ func snapshotOrder(stream *jetstream.StreamInfo) int {
 // is rewritten before the snapshot reaches it is therefore missing. A missing turn record would
 // let a message run twice, so such a snapshot is taken again.
 func (s *server) completeSnapshot(ctx context.Context, name, dir string) (uint64, error) {
-	stream, err := s.manager.LoadStream(name)
-	if err != nil {
-		return 0, err
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return 0, err
-	}
 	for range attempts {
-		if err := snapshot(ctx, stream, dir); err != nil {
+		if _, err := s.snapshots.Take(ctx, name, dir); err != nil {
 			return 0, err
 		}
-		taken, err := snapshots.Info(dir)
+		taken, err := snapshot.Inspect(dir)
 		if err != nil {
 			return 0, err
 		}
-		if isBucket := taken.Config.MaxMsgsPer == 1; !isBucket || taken.Messages == taken.Declared.Msgs {
+		if isBucket := taken.Meta.Config.MaxMsgsPer == 1; !isBucket || taken.Messages == taken.Declared {
 			return taken.Messages, nil
 		}
 	}
 	return 0, fmt.Errorf("it changed under each of %d attempts: try at a quieter time, or stop the connectors", attempts)
-}
-
-func snapshot(ctx context.Context, stream *jsm.Stream, dir string) error {
-	data, err := os.Create(filepath.Join(dir, jsm.SnapshotDataFile))
-	if err != nil {
-		return err
-	}
-	defer data.Close()
-	meta, err := os.Create(filepath.Join(dir, jsm.SnapshotMetaFile))
-	if err != nil {
-		return err
-	}
-	defer meta.Close()
-
-	// A server that stops during a snapshot sends no error, so a timeout detects it.
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(serverTimeout, func() {
-		cancel(fmt.Errorf("the server sent nothing for %s", serverTimeout))
-	})
-	defer watchdog.Stop()
-	_, err = stream.SnapshotToBuffer(ctx, watchedFile{data, watchdog}, meta)
-	return cmp.Or(context.Cause(ctx), err)
-}
-
-// A watchedFile resets a timeout at each write.
-type watchedFile struct {
-	*os.File
-	watchdog *time.Timer
-}
-
-func (f watchedFile) Write(p []byte) (int, error) {
-	f.watchdog.Reset(serverTimeout)
-	return f.File.Write(p)
 }

@@ -10,14 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/jsm.go"
-	"github.com/nats-io/jsm.go/api"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
+	"github.com/openstation-dev/openstation/internal/bus/snapshot"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -59,7 +58,7 @@ func Restore(ctx context.Context, b *bus.Bus, file string, o RestoreOptions) (*R
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	contents, configs, err := unpack(file, b.Namespace, scratch)
+	contents, metas, err := unpack(file, b.Namespace, scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +78,7 @@ func Restore(ctx context.Context, b *bus.Bus, file string, o RestoreOptions) (*R
 			"  Start every node, or set OPENSTATION_NATS_REPLICAS lower", b.Replicas, err)
 	}
 	restored := &Restored{Contents: contents}
-	if err = s.replace(ctx, existing, configs, scratch); err == nil {
+	if err = s.replace(ctx, existing, metas, scratch); err == nil {
 		restored.EndedTurns, err = endWaitingTurns(ctx, b, contents)
 	}
 	if err != nil {
@@ -128,7 +127,7 @@ func (s *server) checkReplicas(ctx context.Context) error {
 // replace deletes the stores and restores those in the archive. It also deletes the stores that
 // the archive lacks, because their records would refer to turns that no longer exist.
 func (s *server) replace(
-	ctx context.Context, existing []*jetstream.StreamInfo, configs []api.StreamConfig, dir string,
+	ctx context.Context, existing []*jetstream.StreamInfo, metas []snapshot.Meta, dir string,
 ) error {
 	for _, stream := range existing {
 		if err := s.js.DeleteStream(ctx, stream.Config.Name); err != nil {
@@ -137,15 +136,15 @@ func (s *server) replace(
 	}
 	// The stores are restored in reverse order, so that an interrupted restore leaves no receipt
 	// without its turn.
-	for _, config := range slices.Backward(configs) {
-		config.Replicas, config.Placement = s.bus.Replicas, nil
-		if err := s.upload(ctx, config, filepath.Join(dir, config.Name)); err != nil {
-			return fmt.Errorf("restore %s: %w", config.Name, err)
+	for _, meta := range slices.Backward(metas) {
+		meta.Config.Replicas, meta.Config.Placement = s.bus.Replicas, nil
+		if err := s.upload(ctx, meta, filepath.Join(dir, meta.Config.Name)); err != nil {
+			return fmt.Errorf("restore %s: %w", meta.Config.Name, err)
 		}
 	}
-	for _, config := range configs {
-		if err := s.awaitReplicas(ctx, config.Name, 10*time.Minute); err != nil {
-			return fmt.Errorf("replicate %s: %w", config.Name, err)
+	for _, meta := range metas {
+		if err := s.awaitReplicas(ctx, meta.Config.Name, 10*time.Minute); err != nil {
+			return fmt.Errorf("replicate %s: %w", meta.Config.Name, err)
 		}
 	}
 	return nil
@@ -154,13 +153,13 @@ func (s *server) replace(
 // upload creates a stream from a snapshot. In a cluster, the node that takes the snapshot can name the
 // subject for it before the other nodes know that subject. The first chunk then finds no responder, and
 // the cluster keeps the stream's name reserved, so upload deletes the stream and starts again.
-func (s *server) upload(ctx context.Context, config api.StreamConfig, snapshot string) error {
+func (s *server) upload(ctx context.Context, meta snapshot.Meta, dir string) error {
 	for attempt := 1; ; attempt++ {
-		_, _, err := s.manager.RestoreSnapshotFromDirectory(ctx, config.Name, snapshot, jsm.RestoreConfiguration(config))
+		_, err := s.snapshots.Restore(ctx, meta, dir)
 		if !errors.Is(err, nats.ErrNoResponders) {
 			return err
 		}
-		if failed := s.js.DeleteStream(ctx, config.Name); failed != nil || attempt == uploadAttempts {
+		if failed := s.js.DeleteStream(ctx, meta.Config.Name); failed != nil || attempt == uploadAttempts {
 			return errors.Join(err, failed)
 		}
 		if err := backoff.Sleep(ctx, uploadRetryDelay); err != nil {

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/jsm.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/bus/snapshot"
 	"github.com/openstation-dev/openstation/internal/store"
 )
 
@@ -19,9 +19,9 @@ const serverTimeout = 30 * time.Second
 
 // A server is one workspace's part of JetStream.
 type server struct {
-	bus     *bus.Bus
-	js      jetstream.JetStream
-	manager *jsm.Manager
+	bus       *bus.Bus
+	js        jetstream.JetStream
+	snapshots snapshot.Client
 }
 
 func newServer(b *bus.Bus) (*server, error) {
@@ -34,8 +34,7 @@ func newServer(b *bus.Bus) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	manager, err := jsm.New(b.Conn, jsm.WithTimeout(serverTimeout))
-	return &server{bus: b, js: js, manager: manager}, err
+	return &server{bus: b, js: js, snapshots: snapshot.Client{Conn: b.Conn, Timeout: serverTimeout}}, nil
 }
 
 // streams returns the workspace's streams. It asks for the list of names, because a cluster's list
