@@ -45,7 +45,7 @@ func (s *station) overload(label string, wantRefused target) {
 	}
 	ctx, cancel := context.WithTimeout(b.Context(), servicetest.Timeout)
 	defer cancel()
-	var answered, refused, interrupted, lost float64
+	var answered, refused, interrupted, failed, lost float64
 	for _, c := range chats {
 		switch reply, err := s.telegram.Reply(ctx, c.id, 0); {
 		case err != nil:
@@ -56,6 +56,10 @@ func (s *station) overload(label string, wantRefused target) {
 			refused++
 		case strings.HasPrefix(reply.Text, notice.Interrupted().Text):
 			interrupted++
+		case strings.Contains(reply.Text, " (ref "): // Only a notice has a reference.
+			if failed++; failed == 1 {
+				b.Log("the first turn that failed was answered with:", reply.Text)
+			}
 		default:
 			b.Errorf("chat %d was answered with %q", c.id, reply.Text)
 		}
@@ -71,6 +75,7 @@ func (s *station) overload(label string, wantRefused target) {
 	results.figure(fmt.Sprintf("answered, in %.1f s", took.Seconds()), samples{answered}, target{})
 	results.figure("told that the queue is full", samples{refused}, wantRefused)
 	results.figure("interrupted", samples{interrupted}, atMost(0))
+	results.figure("failed with another notice", samples{failed}, atMost(0))
 	results.figure("lost", samples{lost}, atMost(0))
 	results.figure("run twice", samples{float64(len(runs) - len(ran))}, atMost(0))
 }
