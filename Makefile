@@ -66,8 +66,9 @@ generate: ## Regenerate proto/
 chaos: $(CLAUDE_STAMP) ## Send 2,000 messages through 120 random faults (SEED=n repeats a run)
 	CHAOS_FULL=1 CHAOS_SEED='$(SEED)' $(GO_TEST) -race -timeout 45m -tags slow -v -run '^TestChaos$$' ./e2e/chaos
 
+# Without cgo, the binaries are linked as those of a release are.
 bench: $(CLAUDE_STAMP) ## Measure against the baselines (ONLY=name runs one measure)
-	$(PINNED) go test -timeout 60m -v -run '^$$' -benchtime 1x -bench '$(or $(ONLY),.)' ./e2e/bench
+	$(PINNED) CGO_ENABLED=0 go test -vet=off -timeout 60m -v -run '^$$' -benchtime 1x -bench '$(or $(ONLY),.)' ./e2e/bench
 
 release: ## Build archives for Linux and macOS into dist/
 	scripts/release
