@@ -72,6 +72,7 @@ services:
       NATS_PASSWORD_EXECUTOR: ${NATS_PASSWORD_EXECUTOR:?}
       NATS_PASSWORD_TELEGRAM: ${NATS_PASSWORD_TELEGRAM:?}
       NATS_PASSWORD_SLACK: ${NATS_PASSWORD_SLACK:?}
+      NATS_PASSWORD_DISCORD: ${NATS_PASSWORD_DISCORD:?}
       NATS_PASSWORD_EMAIL: ${NATS_PASSWORD_EMAIL:?}
       NATS_PASSWORD_HTTP: ${NATS_PASSWORD_HTTP:?}
       NATS_PASSWORD_CONSOLE: ${NATS_PASSWORD_CONSOLE:?run deploy/setup again}
@@ -141,6 +142,16 @@ services:
       <<: *environment
       OPENSTATION_NATS_URL: nats://slack:${NATS_PASSWORD_SLACK:?}@nats:4222
 
+  discord:
+    <<: *service
+    profiles: [discord]
+    build: {<<: *build, target: connector, args: {<<: *args, CONNECTOR: discord}}
+    scale: ${DISCORD_REPLICAS:-1}
+    env_file: secrets/discord.env
+    environment:
+      <<: *environment
+      OPENSTATION_NATS_URL: nats://discord:${NATS_PASSWORD_DISCORD:?}@nats:4222
+
   email:
     <<: *service
     profiles: [email]
@@ -194,6 +205,7 @@ services:
     env_file:
       - secrets/telegram.env
       - secrets/slack.env
+      - secrets/discord.env
       - secrets/email.env
       - secrets/http.env
       - secrets/executor.env

@@ -115,5 +115,5 @@ func (d *driver) Forward(from contract.User, text string) {
 
 func (d *driver) SendUnreadable(from contract.User, text string) string {
 	d.say(from, discord.Message{Content: text, Sticker: "Wave"})
-	return "a sticker"
+	return `the sticker "Wave"`
 }

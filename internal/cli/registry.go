@@ -4,6 +4,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/cli/doctor"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/service"
+	discord "github.com/openstation-dev/openstation/services/connector-discord"
 	email "github.com/openstation-dev/openstation/services/connector-email"
 	httpapi "github.com/openstation-dev/openstation/services/connector-http"
 	slack "github.com/openstation-dev/openstation/services/connector-slack"
@@ -27,6 +28,7 @@ func registry() map[string]registration {
 	return map[string]registration{
 		manifest.ConnectorTelegram:  {run: telegram.Run, diagnose: telegram.Diagnose},
 		manifest.ConnectorSlack:     {run: slack.Run, diagnose: slack.Diagnose},
+		manifest.ConnectorDiscord:   {run: discord.Run, diagnose: discord.Diagnose},
 		manifest.ConnectorEmail:     {run: email.Run, diagnose: email.Diagnose},
 		manifest.ConnectorHTTP:      {run: httpapi.Run},
 		manifest.ConnectorConsole:   {run: console.Run, diagnose: console.Diagnose},

@@ -1,11 +1,16 @@
 package manifest
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strconv"
+)
 
 // The names of the connectors, as routes, deliveries and envelopes spell them.
 const (
 	ConnectorTelegram = "telegram"
 	ConnectorSlack    = "slack"
+	ConnectorDiscord  = "discord"
 	ConnectorEmail    = "email"
 	ConnectorHTTP     = "http"
 )
@@ -46,6 +51,16 @@ func ConnectorSpecs() []ConnectorSpec {
 			readID:         value.id,
 			CanDeliver:     true,
 			CommandPrefix:  "!",
+			FollowsThreads: true,
+			hasGroupChats:  true,
+			usesSections:   []string{"bridge"},
+		},
+		{
+			Name:           ConnectorDiscord,
+			keys:           []settingKey{{name: "token", required: true}, {name: "api_url", public: true}},
+			readID:         value.discordID,
+			readChat:       value.discordID,
+			CanDeliver:     true,
 			FollowsThreads: true,
 			hasGroupChats:  true,
 			usesSections:   []string{"bridge"},
@@ -151,6 +166,16 @@ const (
 	flagKey                  // true or false, stored in Settings.Flags
 	tokensKey                // a token for each person, stored in Settings.Tokens
 )
+
+// discordID reads the id of a Discord user, channel or thread.
+func (v value) discordID() string {
+	id := v.id()
+	if _, err := strconv.ParseUint(id, 10, 64); id != "" && err != nil {
+		v.fail(fmt.Sprintf("is %q, but a Discord id is a number", id),
+			"turn on Developer Mode in Discord, and copy the id from the menu of the user or the channel")
+	}
+	return id
+}
 
 // checkEmail reports the keys that are missing. Which are needed depends on the provider. The
 // connector checks the values, because they may come from variables.
