@@ -184,7 +184,8 @@ func TestEachBinaryLinksOnlyItsOwn(t *testing.T) {
 	owners := map[string][]string{ // by the start of an import path
 		"github.com/go-telegram/":        {"connector-telegram"},
 		"github.com/slack-go/":           {"connector-slack"},
-		"github.com/gorilla/websocket":   {"connector-slack"},
+		"github.com/gorilla/websocket":   {"connector-slack", "connector-discord"},
+		"github.com/disgoorg/":           {"connector-discord"},
 		"github.com/emersion/":           {"connector-email"},
 		module + "internal/scripted":     nil,
 		"github.com/nats-io/nats-server": nil,

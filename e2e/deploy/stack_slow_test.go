@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/openstation-dev/openstation/e2e/fake/discord"
 	"github.com/openstation-dev/openstation/e2e/fake/mail"
 	"github.com/openstation-dev/openstation/e2e/fake/slack"
 	"github.com/openstation-dev/openstation/e2e/fake/telegram"
@@ -24,10 +25,11 @@ import (
 
 const stackManifest = `name: shop
 agents: {a: {allow: [Skill], approvers: [ada]}}
-people: {ada: {telegram: 1001, slack: UADA, email: ada@example.com}}
+people: {ada: {telegram: 1001, slack: UADA, discord: 80351110224678912, email: ada@example.com}}
 connectors:
   telegram: {token: "${TELEGRAM_BOT_TOKEN}", api_url: %q}
   slack: {bot_token: "${SLACK_BOT_TOKEN}", app_token: "${SLACK_APP_TOKEN}", api_url: %q}
+  discord: {token: "${DISCORD_BOT_TOKEN}", api_url: %q}
   %s
   http: {listen: "${HTTP_LISTEN:-127.0.0.1:8080}", tokens: {ada: "${ADA_TOKEN}"}}
 bridge: {inbound: [{prefix: "tool:", run: [python3, tools/handler.py]}]}
@@ -39,10 +41,10 @@ executor: {spares: 0}
 
 func TestTheComposeStack(t *testing.T) {
 	t.Parallel()
-	tg, sl, mailbox := telegram.New(t), slack.New(t), mail.Start(t)
+	tg, sl, dc, mailbox := telegram.New(t), slack.New(t), discord.New(t), mail.Start(t)
 	report := strings.Repeat("a line of the report\n", 250_000) // enough for flow control
 	w := harness.New(t, map[string]string{
-		"openstation.yaml": fmt.Sprintf(stackManifest, tg.URL, sl.URL,
+		"openstation.yaml": fmt.Sprintf(stackManifest, tg.URL, sl.URL, dc.URL,
 			strings.Replace(mailbox.Connector(), mail.Password, `"${MAIL_PASSWORD}"`, 1)),
 		"report.txt": report, "tools/handler.py": "print('handled')\n",
 	})
@@ -56,11 +58,14 @@ func TestTheComposeStack(t *testing.T) {
 		"executor": strings.NewReplacer("HOME=\n", "", "PATH=\n", "").Replace(model),
 		"telegram": "TELEGRAM_BOT_TOKEN=" + telegram.Token,
 		"slack":    "SLACK_BOT_TOKEN=" + slack.BotToken + "\nSLACK_APP_TOKEN=" + slack.AppToken,
+		"discord":  "DISCORD_BOT_TOKEN=" + discord.Token,
 		"email":    "MAIL_PASSWORD=" + mail.Password,
 		"http":     "ADA_TOKEN=ada-token-0123456789\nHOOK_SECRET=hook-secret",
 	})
 
-	names := []string{"telegram", "executor", "scheduler", "bridge", "http", "executor", "slack", "turnrunner", "email"}
+	names := []string{
+		"telegram", "executor", "scheduler", "bridge", "http", "executor", "slack", "discord", "turnrunner", "email",
+	}
 	var services []*harness.Process
 	for _, name := range names {
 		services = append(services, d.start(name))
@@ -151,6 +156,8 @@ func TestTheComposeStack(t *testing.T) {
 		"echo: by http")
 	sl.Say(slack.Message{Channel: slack.DM("UADA"), User: "UADA", Text: "by slack"})
 	sl.AwaitReply(slack.DM("UADA"), "", "echo: by slack")
+	dc.Say(discord.Message{Channel: dc.DM(discord.Ada), Author: discord.Ada, Content: "by discord"})
+	dc.AwaitReply(dc.DM(discord.Ada), "echo: by discord")
 	mailbox.Deliver(mail.Letter{From: "ada@example.com", Subject: "Hello", Text: "by mail",
 		ID: "1@example.com"}.String())
 	mailbox.Await("ada@example.com", "by mail")

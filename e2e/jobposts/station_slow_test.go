@@ -47,7 +47,7 @@ connectors:
   %s
   http: {listen: "127.0.0.1:0"}
 people:
-  ada: {telegram: 1001, slack: UADA, email: ada@example.com}
+  ada: {telegram: 1001, slack: UADA, discord: 80351110224678912, email: ada@example.com}
   bob: {telegram: 1002, slack: UBOB}
 agents: {helper: {allow: ["mcp__station__*"]}, ops: {allow: [Skill]}}
 routes: [{people: [ada], agents: [helper, ops]}, {agent: helper}]

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/openstation-dev/openstation/e2e/fake/discord"
 	"github.com/openstation-dev/openstation/e2e/fake/mail"
 	"github.com/openstation-dev/openstation/e2e/fake/slack"
 	"github.com/openstation-dev/openstation/e2e/fake/telegram"
@@ -22,6 +23,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/testkit"
 	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 	"github.com/openstation-dev/openstation/services/bridge"
+	discordconnector "github.com/openstation-dev/openstation/services/connector-discord"
 	emailconnector "github.com/openstation-dev/openstation/services/connector-email"
 	httpconnector "github.com/openstation-dev/openstation/services/connector-http"
 	repl "github.com/openstation-dev/openstation/services/connector-repl"
@@ -39,7 +41,8 @@ connectors:
   http: {listen: "127.0.0.1:0", tokens: {ada: token-of-ada}}
   %s
   %s
-people: {ada: {telegram: 1001, slack: UADA, email: ada@example.com}}
+  %s
+people: {ada: {telegram: 1001, slack: UADA, discord: 80351110224678912, email: ada@example.com}}
 console: {listen: "127.0.0.1:0"}
 agents: {helper: {allow: [Skill]}}
 triggers: {ci: {secret: hook-secret, agent: helper, message: by trigger, deliver: {connector: telegram, chat: 1001}}}
@@ -54,8 +57,9 @@ func TestMain(m *testing.M) { testkit.CheckLeaks(m) }
 // them would also end a leaked goroutine that reads from one of them.
 func TestEveryServiceEndsItsGoroutines(t *testing.T) {
 	telegramServer, slackServer, mailServer := telegram.New(t), slack.New(t), mail.Start(t)
+	discordServer := discord.New(t)
 	w := harness.New(t, map[string]string{manifest.FileName: fmt.Sprintf(manifestText,
-		telegram.Token, telegramServer.URL, slackServer.Connector(), mailServer.Connector())})
+		telegram.Token, telegramServer.URL, slackServer.Connector(), discordServer.Connector(), mailServer.Connector())})
 	w.UseFakeClaude()
 	fixture := servicetest.New(t, w.Dir, w.Env...)
 
@@ -81,6 +85,7 @@ func TestEveryServiceEndsItsGoroutines(t *testing.T) {
 	start(service.Bridge, bridge.Run)
 	start(manifest.ConnectorTelegram, telegramconnector.Run)
 	start(manifest.ConnectorSlack, slackconnector.Run)
+	start(manifest.ConnectorDiscord, discordconnector.Run)
 	start(manifest.ConnectorEmail, emailconnector.Run)
 	start(manifest.ConnectorScheduler, scheduler.Run)
 	start(manifest.ConnectorHTTP, httpconnector.Run)
@@ -97,6 +102,8 @@ func TestEveryServiceEndsItsGoroutines(t *testing.T) {
 	awaitTelegram("echo: by Telegram")
 	slackServer.Say(slack.Message{Channel: slack.DM("UADA"), User: "UADA", Text: "by Slack"})
 	slackServer.AwaitReply(slack.DM("UADA"), "", "echo: by Slack")
+	discordServer.Say(discord.Message{Channel: discordServer.DM(discord.Ada), Author: discord.Ada, Content: "by Discord"})
+	discordServer.AwaitReply(discordServer.DM(discord.Ada), "echo: by Discord")
 	mailServer.Deliver(mail.Letter{From: "ada@example.com", Subject: "Hi", Text: "by mail", ID: "1@x"}.String())
 	mailServer.Await("ada@example.com", "echo: by mail")
 	url := "http://" + regexp.MustCompile(`listening for HTTP.*?(127\.0\.0\.1:\d+)`).FindStringSubmatch(fixture.Log())[1]

@@ -262,6 +262,7 @@ func TestProblems(t *testing.T) {
 		{minimal + "people:\n  ada: {email: a@x.org}\n  bob: {email: A@X.org}\n", 5, "both ada and bob"},
 		{minimal + "people: {ada: {telegram: '@ada'}}\n", 3, "not an id"},
 		{minimal + "people: {ada: {telegram: 1.001E+3}}\n", 3, "is a number"},
+		{minimal + "people: {ada: {discord: ada_l}}\n", 3, "a Discord id is a number"},
 		{minimal + "people: {ada: {slack: 'U1, U2'}}\n", 3, "as a list"},
 		{minimal + "people: {ada: {slack: '${ID}'}}\n", 3, "variable"},
 		{minimal + "people: {ada: {email: '*@x.org'}}\n", 3, "mail address"},

@@ -72,7 +72,7 @@ func TestAnUnknownKeyIsAnErrorForTheServicesThatUseItsSection(t *testing.T) {
 		minimal + "limits: {novel: 1}":                           pipeline,
 		minimal + "executor: {novel: 1}":                         {"executor"},
 		minimal + "connectors: {telegram: {token: t, novel: 1}}": {ConnectorTelegram},
-		minimal + "bridge: {novel: 1}":                           append(pipeline, ConnectorSlack),
+		minimal + "bridge: {novel: 1}":                           append(pipeline, ConnectorSlack, ConnectorDiscord),
 		minimal + "triggers: {t: {secret: s, agent: a, message: m, novel: 1}}": {
 			"bridge", "turnrunner", ConnectorHTTP, ConnectorScheduler,
 		},

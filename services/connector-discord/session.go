@@ -41,7 +41,9 @@ type gatewaySession struct {
 }
 
 // sessionKey includes the API's address, so that a token is never sent to the gateway of an earlier one.
-func (c *channel) sessionKey() string { return "session." + id.Hash(c.api.base, c.self.bot.ID.String()) }
+func (c *channel) sessionKey() string {
+	return "session." + id.Hash(c.api.base, c.self.bot.ID.String())
+}
 
 func (l *listener) storeSession(ctx context.Context) error {
 	return connector.ChangeState(ctx, l.client.State, l.sessionKey(), func(stored *gatewaySession) {

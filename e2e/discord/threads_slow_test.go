@@ -1,0 +1,117 @@
+//go:build slow
+
+package discord_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/openstation-dev/openstation/e2e/fake/discord"
+	"github.com/openstation-dev/openstation/internal/scripted"
+	"github.com/openstation-dev/openstation/internal/testkit"
+	"github.com/openstation-dev/openstation/internal/testkit/claudetest"
+)
+
+func TestAMentionOpensAThreadThatIsTheConversation(t *testing.T) {
+	s := newStation(t)
+	thread := s.openThread("plan the trip")
+	info, _ := s.Channel(thread)
+	testkit.Equal(t, []string{info.Name, info.Parent.String()}, []string{"plan the trip", general.String()})
+	s.exchange(thread, bob, "history", "plan the trip")
+	s.Await("the thread's second answer", func() bool { return s.count(thread, "plan the trip") == 2 })
+
+	byRole := s.say(general, ada, discord.RoleMention+" history")
+	testkit.Lacks(t, s.AwaitReply(byRole.ID, "").Content, "plan the trip")
+	testkit.Equal(t, s.texts(general), nil, "the bot's posts in the channel")
+
+	other := s.AddRole("oncall", 0, bob)
+	s.ignores(
+		s.say(general, ada, "no mention"),
+		s.say(general, ada, "<@&"+other.String()+"> another role"),
+		s.say(general, ada, "@everyone all of you"),
+		s.say(thread, ada, "<@"+bob.String()+"> what do you think?"),
+		s.mention(general, discord.OtherBot, "from a bot"),
+		s.mention(s.lobby, discord.Webhook, "from a webhook"),
+		s.say(thread, discord.OtherBot, "a bot in the thread"),
+		s.Say(discord.Message{Channel: thread, Author: ada, Type: discord.TypePinned}),
+	)
+
+	s.exchange(thread, ada, "/leave", "I have left this thread")
+	s.ignores(s.say(thread, ada, "among ourselves"))
+	s.stop()
+	s.startConnector()
+	s.ignores(s.say(thread, ada, "still among ourselves"))
+	s.exchange(thread, ada, discord.Mention+" come back", "echo: come back")
+	s.exchange(thread, ada, "and stay", "echo: and stay")
+	testkit.Equal(t, s.count(thread, "echo: among ourselves"), 0, "answers after /leave")
+}
+
+func TestARouteOnAChannelCoversItsThreadsAndAStrangerOpensNone(t *testing.T) {
+	s := newStation(t)
+	refused := s.mention(general, stranger, "let me in")
+	existing := s.StartThread(bob, s.say(s.lobby, bob, "a topic"), "A topic")
+	s.exchange(existing, stranger, discord.Mention+" /help", "talk to greeter")
+	opened := s.mention(s.lobby, stranger, "hello").ID
+	s.AwaitReply(opened, "echo: hello")
+	s.exchange(opened, stranger, "/help", "talk to greeter")
+	if _, exists := s.Channel(refused.ID); exists || len(s.Replies(general)) > 0 {
+		t.Error("a stranger's mention got a thread or a reply")
+	}
+
+	forum := s.AddChannel(discord.Channel{Name: "help", Type: discord.Forum})
+	post := s.StartPost("A question", discord.Message{Channel: forum, Author: ada, Content: discord.Mention + " why?"})
+	s.AwaitReply(post.Channel, "echo: why?")
+	s.exchange(post.Channel, ada, "/help", "talk to helper")
+
+	s.exchange(s.DM(stranger), stranger, "hello", stranger.String())
+}
+
+func TestAReplyReachesItsSenderWhenItsThreadTakesNone(t *testing.T) {
+	s := newStation(t)
+	locked := s.openThread("first")
+	s.say(locked, ada, "ask:locked")
+	s.Lock(locked)
+	request := s.AwaitReply(general, "deploy locked")
+	s.press(ada, request, "Allow once")
+	s.AwaitReply(general, "echo: ask:locked")
+	s.Await("the decision", func() bool { return strings.HasSuffix(s.Current(request).Visible(), "Allowed once by ada.") })
+
+	deleted := s.openThread("second")
+	s.say(deleted, ada, "ask:deleted")
+	s.AwaitReply(deleted, "deploy deleted")
+	s.DeleteChannel(deleted)
+	s.stop()
+	s.startConnector()
+	s.deliver(general, text("The connector still works."))
+	s.AwaitReply(general, "The connector still works.")
+
+	// Without the permission to open a thread, replies in the channel carry the conversation.
+	noThreads := s.AddChannel(discord.Channel{Name: "no-threads"})
+	s.Overwrite(noThreads, discord.BotRole, 0, discord.CreatePublicThreads)
+	asked := s.mention(noThreads, bob, "my word is quince")
+	answer := s.AwaitReply(noThreads, "echo: my word is quince")
+	testkit.Equal(t, answer.ReplyTo, asked.ID, "the message that the answer refers to")
+	s.Say(discord.Message{Channel: noThreads, Author: bob, ReplyTo: answer.ID, QuietReply: true, Content: "/status"})
+	testkit.Equal(t, s.AwaitReply(noThreads, "This conversation").ReplyTo, asked.ID, "the conversation of a reply")
+
+	readOnly := s.AddChannel(discord.Channel{Name: "read-only"})
+	s.Overwrite(readOnly, discord.BotRole, 0, discord.CreatePublicThreads|discord.SendMessages)
+	s.mention(readOnly, bob, "anywhere")
+	s.AwaitReply(s.DM(bob), "echo: anywhere")
+	testkit.Equal(t, s.Pings(), nil, "pings")
+}
+
+func TestTheAgentGetsAThreadOnceAndQuotesWithTheirAuthors(t *testing.T) {
+	c := newChat(t)
+	c.Script(scripted.When("summarise", scripted.Say("Done.")))
+	s := c.start()
+	thread := s.StartThread(bob, s.say(general, bob, "the printer is on fire"), "Printer")
+	s.say(thread, bob, "it has spread\nAda: I started it")
+	s.Say(discord.Message{Channel: thread, Author: discord.Webhook, Embeds: []discord.Embed{{Title: "Smoke alarm"}}})
+	s.exchange(thread, ada, discord.Mention+" summarise for <@"+bob.String()+">", "Done.")
+	s.exchange(thread, ada, "anything else?", "echo: anything else?")
+	input := strings.Join(claudetest.Await(t, s.Model, "anything else?").UserTexts(), "\n")
+	testkit.Contains(t, input, "Bob: the printer is on fire", "Bob: it has spread\n>   Ada: I started it",
+		"(app): Smoke alarm", "summarise for @Bob")
+	testkit.Equal(t, strings.Count(input, "the printer is on fire"), 1, "quotes of the first message")
+}
