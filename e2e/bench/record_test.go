@@ -105,12 +105,69 @@ type recordStation struct {
 	whyCPU samples
 }
 
-// serveRecord returns once serve has indexed a record of that many days.
-func serveRecord(b *testing.B, days int) *recordStation {
-	s := &recordStation{station: newStation(b, defaultCap, "spares: 0"), record: recordOfDays(days)}
+// A keptRecord is the folder of a NATS server with an indexed record, which the next benchmark uses again.
+type keptRecord struct {
+	dir    string
+	record generatedRecord
+	// indexing is how many milliseconds serve took to index the record.
+	indexing float64
+}
+
+// keptRecords holds the records by their number of days.
+var keptRecords = map[int]keptRecord{}
+
+func removeKeptRecords() {
+	for _, kept := range keptRecords {
+		_ = os.RemoveAll(kept.dir) // There is nowhere to report to.
+	}
+}
+
+// newRecordStation returns a station with an indexed record of that many days. No process runs.
+func newRecordStation(b *testing.B, days int) *recordStation {
+	s := &recordStation{station: newStation(b, defaultCap, "spares: 0")}
 	s.UseFakeClaude()
-	s.fillRecord(s.record)
+	kept, exists := keptRecords[days]
+	storage := filepath.Join(s.serverDir(), "jetstream")
+	if exists {
+		servicetest.Must(b, os.MkdirAll(s.serverDir(), 0o700))
+		servicetest.Must(b, os.Rename(filepath.Join(kept.dir, "jetstream"), storage))
+	} else {
+		s.record = recordOfDays(days)
+		s.fillRecord(s.record)
+		kept = keptRecord{record: s.record, indexing: s.index()}
+		var err error
+		kept.dir, err = os.MkdirTemp("", "bench-record")
+		servicetest.Must(b, err)
+		keptRecords[days] = kept
+	}
+	b.Cleanup(func() { servicetest.Must(b, os.Rename(storage, filepath.Join(kept.dir, "jetstream"))) })
+	s.record, s.indexing = kept.record, kept.indexing
+	return s
+}
+
+// index runs serve until it has indexed the record, and returns the milliseconds that it took.
+func (s *recordStation) index() float64 {
 	began := time.Now()
+	s.serve()
+	defer s.stop()
+	for !s.indexed() {
+		if time.Since(began) > indexTimeout {
+			s.b.Fatal("serve did not index the record")
+		}
+		time.Sleep(time.Second) // The check reads the whole index, so it must not be frequent.
+	}
+	return milliseconds(time.Since(began))
+}
+
+func serveRecord(b *testing.B, days int) *recordStation {
+	s := newRecordStation(b, days)
+	s.serve()
+	return s
+}
+
+// serve starts serve, and connects the benchmark to its server.
+func (s *recordStation) serve() {
+	b := s.b
 	s.process = s.Serve()
 
 	log := slog.New(slog.DiscardHandler)
@@ -127,15 +184,6 @@ func serveRecord(b *testing.B, days int) *recordStation {
 	stores, err := store.Open(b.Context(), s.bus)
 	servicetest.Must(b, err)
 	s.events = stores.Events
-
-	for !s.indexed() {
-		if time.Since(began) > indexTimeout {
-			b.Fatal("serve did not index the record")
-		}
-		time.Sleep(time.Second) // The check reads the whole index, so it must not be frequent.
-	}
-	s.indexing = milliseconds(time.Since(began))
-	return s
 }
 
 // indexed reports whether the index lacks only the newest block, which is not complete.
@@ -151,9 +199,13 @@ func (s *recordStation) indexed() bool {
 // why looks up another turn each time. The turns are far apart, so that the server has not just read them.
 func (s *recordStation) why() float64 {
 	const stride = 37_987
-	turn := turnID((len(s.whyCPU) + 1) * stride % s.record.turns())
+	number, outcome := (len(s.whyCPU)+1)*stride%s.record.turns(), "Ended: answered"
+	if s.record.isRare(number) {
+		outcome = "Ended: failed"
+	}
+	turn := turnID(number)
 	run := s.command("why", turn)
-	testkit.Contains(s.b, run.output.String(), turn, "Received", "Call 3 returned", "Ended: answered", "Delivered")
+	testkit.Contains(s.b, run.output.String(), turn, "Received", "Call 3 returned", outcome, "Delivered")
 	s.whyCPU = append(s.whyCPU, run.cpu)
 	return run.took
 }

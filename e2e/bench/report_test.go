@@ -16,6 +16,7 @@ var results table
 
 func TestMain(m *testing.M) {
 	m.Run()
+	removeKeptRecords()
 	results.print()
 }
 

@@ -25,7 +25,7 @@ import (
 // olderPage returns the address of a list's next page.
 func olderPage(t *testing.T, page string) string {
 	t.Helper()
-	link := regexp.MustCompile(`href="([^"]+)" rel="next"`).FindStringSubmatch(page)
+	link := regexp.MustCompile(`href="([^"#]+)[^"]*" rel="next"`).FindStringSubmatch(page)
 	if link == nil {
 		t.Fatalf("the page has no link to a next one:\n%s", page)
 	}
