@@ -99,8 +99,7 @@ func TestANewSessionAnswersTheHistoryOnce(t *testing.T) {
 	s.EndSessions()
 	s.awaitLog(historyRead, 3)
 	s.awaitAnswered()
-	testkit.Equal(t, strings.Fields(strings.NewReplacer("echo:", "", "+", "").Replace(strings.Join(s.texts(s.DM(bob)), " "))),
-		[]string{"one", "two", "three"})
+	testkit.Equal(t, s.texts(s.DM(bob)), []string{"echo: one + two + three"})
 	testkit.Equal(t, []int{len(s.texts(mention.ID)), len(s.texts(joined)), len(s.texts(archived))}, []int{1, 2, 2})
 }
 
@@ -111,10 +110,10 @@ func TestACrashLoopCannotUseUpTheIdentifies(t *testing.T) {
 	for range 10 {
 		s.stop()
 		s.EndSessions()
-		s.startConnector()
 		waits := strings.Count(s.fixture.Log(), waiting)
+		s.startConnector()
 		s.Await("a session or a wait", func() bool {
-			return s.Gateway().Online == 1 || waits > 0 || strings.Contains(s.fixture.Log(), waiting)
+			return s.Gateway().Online == 1 || strings.Count(s.fixture.Log(), waiting) > waits
 		})
 	}
 	s.awaitLog(waiting, 6)

@@ -3,6 +3,7 @@
 package discord_test
 
 import (
+	"encoding/json"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -39,7 +40,7 @@ func TestAKillLosesNothingAndRepeatsNothing(t *testing.T) {
 		var posts atomic.Int32
 		before, never := len(c.texts(thread)), make(chan struct{})
 		c.Intercept(func(call discord.Call) *discord.Fault {
-			if call.Route == discord.CreateMessage && posts.Add(1) == part {
+			if call.Route == discord.CreateMessage && !isSilent(call) && posts.Add(1) == part {
 				return &discord.Fault{Hold: never}
 			}
 			return nil
@@ -52,8 +53,7 @@ func TestAKillLosesNothingAndRepeatsNothing(t *testing.T) {
 		process.Start()
 		awaitClosed(t, stores)
 	}
-	// The parts in the middle of these replies have the same text, so comparing texts alone would drop one.
-	long := func(word string) string { return strings.Repeat(word+strings.Repeat("#", 700)+"\n\n", 5) }
+	long := func(word string) string { return strings.Repeat(word+strings.Repeat("x", 1200)+"\n\n", 5) }
 
 	t.Log("a kill between a send and its note, after which only the nonce can stop the repeat")
 	killAt(2, long("pear"), func() {
@@ -68,4 +68,10 @@ func TestAKillLosesNothingAndRepeatsNothing(t *testing.T) {
 
 	testkit.Equal(t, len(journal.Runs()), 3, "the turns")
 	testkit.Equal(t, c.Gateway().Identifies, 1, "identifies")
+}
+
+// isSilent reports whether a call posts a progress message.
+func isSilent(call discord.Call) bool {
+	var body struct{ Flags int }
+	return json.Unmarshal(call.Body, &body) == nil && body.Flags&discord.FlagSuppressNotifications != 0
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,12 +14,14 @@ import (
 	"time"
 
 	"github.com/openstation-dev/openstation/e2e/fake/discord"
+	"github.com/openstation-dev/openstation/e2e/harness"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/scripted"
 	"github.com/openstation-dev/openstation/internal/testkit"
 	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 	"github.com/openstation-dev/openstation/internal/testkit/speechtest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+	"github.com/openstation-dev/openstation/services/console"
 	"github.com/openstation-dev/openstation/services/scheduler"
 )
 
@@ -104,12 +107,18 @@ func TestDeliveriesFindTheirChatAndKeepToTheRateLimits(t *testing.T) {
 			1: {Status: http.StatusTooManyRequests, RetryAfter: time.Second},
 			2: {Status: http.StatusBadGateway},
 			3: {Status: http.StatusBadGateway, Apply: true},
+			5: {Status: http.StatusBadGateway},
 		}[calls.Add(1)]
 	})
 	s.deliver(thread, text("only once"))
 	s.awaitAnswered()
 	testkit.Equal(t, s.count(thread, "only once"), 1, "the posts")
 	testkit.Equal(t, calls.Load(), 3, "the calls")
+
+	// A part that failed is sent again, although the part before it has the same text.
+	s.deliver(thread, text(strings.Repeat("twin"+strings.Repeat("x", 1500)+"\n\n", 2)))
+	s.awaitAnswered()
+	testkit.Equal(t, s.count(thread, "twin"), 2, "the parts")
 }
 
 func TestAFileThatIsTooLargeIsNamed(t *testing.T) {
@@ -200,4 +209,18 @@ func TestAReminderReturnsToItsThread(t *testing.T) {
 	s := c.start()
 	s.fixture.Start(manifest.ConnectorScheduler, scheduler.Run)
 	s.AwaitReply(s.mention(general, ada, "soon").ID, "Tea is ready.")
+}
+
+func TestLoginSendsItsLinkOnlyInADMAndWithNoPreview(t *testing.T) {
+	s := newStation(t, `console: {listen: "127.0.0.1:0"}`)
+	s.fixture.Start(manifest.ConnectorConsole, console.Run)
+	s.Await("the command", func() bool {
+		return slices.ContainsFunc(s.Commands(), func(c discord.Command) bool { return c.Name == "login" })
+	})
+	s.Slash(ada, general, "login")
+	s.AwaitReply(general, "only in a direct message")
+	s.Slash(ada, s.DM(ada), "login")
+	link := s.AwaitReply(s.DM(ada), "signs you in")
+	testkit.Equal(t, link.Flags&discord.FlagSuppressEmbeds, discord.FlagSuppressEmbeds, "the flag against previews")
+	testkit.Lacks(t, s.fixture.Log(), harness.SignIn(t, link.Visible()).Token)
 }

@@ -14,7 +14,6 @@ func TestDoctorAndServeSayWhatIsWrongWithTheApplication(t *testing.T) {
 	doctor := func(wantStatus int, want ...string) {
 		t.Helper()
 		result := c.Run("doctor")
-		t.Log(result.Stdout)
 		testkit.Contains(t, result.Stdout, want...)
 		testkit.Lacks(t, result.Stdout+result.Stderr, discord.Token)
 		testkit.Equal(t, result.Status, wantStatus, "doctor's exit status")

@@ -4,6 +4,7 @@ package discord_test
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/openstation-dev/openstation/e2e/fake/discord"
@@ -17,8 +18,9 @@ func TestAMentionOpensAThreadThatIsTheConversation(t *testing.T) {
 	thread := s.openThread("plan the trip")
 	info, _ := s.Channel(thread)
 	testkit.Equal(t, []string{info.Name, info.Parent.String()}, []string{"plan the trip", general.String()})
-	s.exchange(thread, bob, "history", "plan the trip")
+	s.say(thread, bob, "history")
 	s.Await("the thread's second answer", func() bool { return s.count(thread, "plan the trip") == 2 })
+	s.awaitAnswered()
 
 	byRole := s.say(general, ada, discord.RoleMention+" history")
 	testkit.Lacks(t, s.AwaitReply(byRole.ID, "").Content, "plan the trip")
@@ -69,21 +71,40 @@ func TestARouteOnAChannelCoversItsThreadsAndAStrangerOpensNone(t *testing.T) {
 func TestAReplyReachesItsSenderWhenItsThreadTakesNone(t *testing.T) {
 	s := newStation(t)
 	locked := s.openThread("first")
+	s.Intercept(func(call discord.Call) *discord.Fault {
+		if call.Route == discord.CreateMessage && call.Channel == locked {
+			s.Lock(locked)
+		}
+		return nil
+	})
 	s.say(locked, ada, "ask:locked")
-	s.Lock(locked)
 	request := s.AwaitReply(general, "deploy locked")
 	s.press(ada, request, "Allow once")
 	s.AwaitReply(general, "echo: ask:locked")
 	s.Await("the decision", func() bool { return strings.HasSuffix(s.Current(request).Visible(), "Allowed once by ada.") })
 
 	deleted := s.openThread("second")
-	s.say(deleted, ada, "ask:deleted")
-	s.AwaitReply(deleted, "deploy deleted")
-	s.DeleteChannel(deleted)
-	s.stop()
-	s.startConnector()
-	s.deliver(general, text("The connector still works."))
-	s.AwaitReply(general, "The connector still works.")
+	var deleting sync.Once
+	s.Intercept(func(call discord.Call) *discord.Fault {
+		if call.Route == discord.CreateMessage && call.Channel == deleted {
+			deleting.Do(func() { s.DeleteChannel(deleted) })
+		}
+		return nil
+	})
+	s.say(deleted, ada, "too late")
+	s.AwaitReply(general, "echo: too late")
+
+	private := s.AddChannel(discord.Channel{Name: "Private", Type: discord.PrivateThread, Parent: general})
+	s.exchange(private, ada, discord.Mention+" between us", "echo: between us")
+	s.Intercept(func(call discord.Call) *discord.Fault {
+		if call.Route == discord.CreateMessage && call.Channel == private {
+			s.Lock(private)
+		}
+		return nil
+	})
+	s.say(private, ada, "a secret")
+	s.AwaitReply(s.DM(ada), "echo: a secret")
+	testkit.Equal(t, s.count(general, "a secret"), 0, "a private thread's replies in its channel")
 
 	// Without the permission to open a thread, replies in the channel carry the conversation.
 	noThreads := s.AddChannel(discord.Channel{Name: "no-threads"})

@@ -6,6 +6,8 @@ import (
 	"context"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/service"
 )
@@ -27,6 +29,7 @@ func Run(ctx context.Context, env *service.Runtime) error {
 	}
 	return client.Run(ctx, &channel{
 		env: env, api: api, self: self, client: client, directory: newDirectory(api, self.bot.ID, client.State),
+		uploads: semaphore.NewWeighted(maxRequest),
 	})
 }
 
@@ -37,6 +40,8 @@ type channel struct {
 	self      identity
 	client    *connector.Client
 	directory *directory
+	// uploads limits the bytes of the files that are being sent, because the library holds each in memory.
+	uploads *semaphore.Weighted
 	// lastSent is the id of a message that this process has sent recently, in any chat.
 	lastSent atomic.Uint64
 }

@@ -105,6 +105,10 @@ func (c *channel) SendFile(ctx context.Context, to string, file *pb.File, conten
 }
 
 func (c *channel) upload(ctx context.Context, channel snowflake, body *messageBody, file *upload) (message, error) {
+	if err := c.uploads.Acquire(ctx, file.size); err != nil {
+		return message{}, err
+	}
+	defer c.uploads.Release(file.size)
 	data, err := file.content()
 	if err != nil {
 		return message{}, err

@@ -72,10 +72,9 @@ func tags(s markdown.Style, text string) (opening, closing string) {
 			opening, closing = before+opening, closing+after
 		}
 	}
-	switch {
-	case strings.Contains(text, "`"):
+	if strings.Contains(text, "`") {
 		wrap(markdown.MarkCode, "`` ", " ``")
-	default:
+	} else {
 		wrap(markdown.MarkCode, "`", "`")
 	}
 	if isBareLink(s, text) {

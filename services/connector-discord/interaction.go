@@ -22,6 +22,8 @@ type interaction struct {
 	Type      disgo.InteractionType `json:"type"`
 	GuildID   snowflake             `json:"guild_id"`
 	ChannelID snowflake             `json:"channel_id"`
+	// Context tells a DM with the bot from a private chat between other people. Neither has a server.
+	Context disgo.InteractionContextType `json:"context"`
 	// User is set in a DM, and Member in a server.
 	User   user `json:"user"`
 	Member struct {
@@ -53,6 +55,9 @@ func privateLine(text string) interactionResponse {
 // handleInteraction stores an interaction as a message, and then acknowledges it. The reply is an ordinary
 // post, because an interaction's token expires after 15 minutes and a turn may take longer.
 func (l *listener) handleInteraction(ctx context.Context, i *interaction) error {
+	if i.Context == disgo.InteractionContextTypePrivateChannel {
+		return nil
+	}
 	sender := i.User
 	if i.GuildID != 0 {
 		sender = i.Member.User
@@ -121,12 +126,10 @@ func (l *listener) storeSlashCommand(ctx context.Context, in *incoming, i *inter
 	}
 	in.text = strings.Join(words, " ")
 	parsed, _, _ := l.commands().Parse(in.text, "")
-	response := privateLine("Received `/" + parsed.Name + "`.")
+	response := privateLine("I have received your command.")
 	switch {
 	case !l.inbox.Admits(in.emptyEnvelope()):
 		response = privateLine("You have no access here.")
-	case parsed.Name == "":
-		return privateLine("That command does not exist here."), nil
 	case in.kind == inChannel && (parsed.Disruptive || parsed.Urgent || parsed.Name == command.Leave):
 		return privateLine("Each thread is a conversation of its own, so use that command in the thread."), nil
 	case parsed.Name == command.Leave:

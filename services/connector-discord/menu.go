@@ -38,11 +38,11 @@ func (c *channel) followMenu(ctx context.Context) {
 	}
 }
 
-// menu returns the commands that the manifest alone shows to exist. Whether /reminders does depends on a gate.
+// menu returns the commands that the manifest alone shows to exist.
 func (c *channel) menu() []command.Command {
+	m := c.env.Manifest.Current()
 	return slices.DeleteFunc(command.For(manifest.ConnectorDiscord), func(entry command.Command) bool {
-		_, _, exists := c.commands().Parse("/"+entry.Name, "")
-		return !exists || entry.Name == command.Reminders
+		return !entry.IsConfigured(m)
 	})
 }
 
