@@ -103,7 +103,7 @@ func (a *app) runJob(ctx context.Context, cmd *cobra.Command, run *pb.ManualRun,
 
 // printRunReply writes what the job's chat would be shown. Files are only named.
 func printRunReply(w io.Writer, outcome *pb.Outcome) error {
-	if !jobs.HasReply(outcome) {
+	if !reply.ShouldSend(outcome) {
 		return nil
 	}
 	paragraphs := []string{reply.ForPeople(outcome), reply.Fallback(outcome.Buttons)}

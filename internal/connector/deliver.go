@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/chat/notice"
+	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/id"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -111,7 +111,7 @@ func (m *pendingMessage) plan(r Reply) (parts []Part) {
 	if r.MergedInto != "" {
 		return nil // The turn that took the message has sent the reply.
 	}
-	if strings.TrimSpace(r.Markdown()) == "" && len(r.Buttons)+len(r.Files) == 0 {
+	if !reply.HasContent(r.Outcome) {
 		return nil
 	}
 	r.message = m

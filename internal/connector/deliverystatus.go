@@ -14,16 +14,20 @@ func (c *Client) deliveryStatus(ctx context.Context, req rpc.Request[*pb.Deliver
 	if err != nil {
 		return nil, err
 	}
-	state := pb.DeliveryState_DELIVERY_STATE_SENT
-	switch receipt := entry.Record; {
+	return &pb.DeliveryStatus{State: DeliveryStateOf(entry.Record)}, nil
+}
+
+// DeliveryStateOf returns the state that a delivery's receipt shows. The receipt is nil if there is none.
+func DeliveryStateOf(receipt *pb.Receipt) pb.DeliveryState {
+	switch {
 	case receipt == nil:
-		state = pb.DeliveryState_DELIVERY_STATE_NONE
+		return pb.DeliveryState_DELIVERY_STATE_NONE
 	case !receipt.Closed:
-		state = pb.DeliveryState_DELIVERY_STATE_PENDING
+		return pb.DeliveryState_DELIVERY_STATE_PENDING
 	case receipt.DeliveryFailed:
-		state = pb.DeliveryState_DELIVERY_STATE_FAILED
+		return pb.DeliveryState_DELIVERY_STATE_FAILED
 	}
-	return &pb.DeliveryStatus{State: state}, nil
+	return pb.DeliveryState_DELIVERY_STATE_SENT
 }
 
 // DeliveryKey returns the key of the receipt that a connector stores for the delivery with the given key.

@@ -5,11 +5,13 @@ import (
 	"errors"
 
 	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/record/query"
 	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // A Delivery says what became of a run's reply.
@@ -61,15 +63,15 @@ func (r *Reader) Delivery(ctx context.Context, turn id.Turn, name string) (Deliv
 			return "", err
 		}
 	}
-	reply, err := r.connectors[name].Receipts.Get(ctx, id.ForTurn(name, connector.DeliveryKey(string(turn))))
-	switch {
+	delivery, err := r.connectors[name].Receipts.Get(ctx, id.ForTurn(name, connector.DeliveryKey(string(turn))))
+	switch state := connector.DeliveryStateOf(delivery.Record); {
 	case err != nil:
 		return "", err
-	case reply.Record.GetDeliveryFailed():
+	case state == pb.DeliveryState_DELIVERY_STATE_FAILED:
 		return Failed, nil
-	case reply.Record.GetClosed():
+	case state == pb.DeliveryState_DELIVERY_STATE_SENT:
 		return Sent, nil
-	case reply.Record != nil, run.Record != nil && !run.Record.Closed:
+	case state == pb.DeliveryState_DELIVERY_STATE_PENDING, run.Record != nil && !run.Record.Closed:
 		return Pending, nil
 	}
 	recorded, err := r.recordedTurn(ctx, turn)
@@ -92,7 +94,7 @@ func (r *Reader) Outcome(ctx context.Context, turn id.Turn) (name string, hasRep
 		return "", false, err
 	}
 	if outcome := stored.GetOutcome(); outcome != nil {
-		return OutcomeName(outcome), HasReply(outcome), nil
+		return OutcomeName(outcome), reply.ShouldSend(outcome), nil
 	}
 	if run, err := r.Scheduler.Receipts.Get(ctx, turn); err != nil || run.Record != nil && !run.Record.Closed {
 		return "running", true, err

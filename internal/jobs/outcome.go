@@ -1,8 +1,6 @@
 package jobs
 
 import (
-	"strings"
-
 	"github.com/openstation-dev/openstation/internal/chat/notice"
 	"github.com/openstation-dev/openstation/internal/chat/reply"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -21,16 +19,8 @@ func OutcomeName(outcome *pb.Outcome) string {
 	switch {
 	case outcome.Silence == pb.Silence_SILENCE_SKIPPED:
 		return Skipped
-	case outcome.Status == pb.Status_STATUS_ANSWERED && !HasReply(outcome):
+	case outcome.Status == pb.Status_STATUS_ANSWERED && !reply.ShouldSend(outcome):
 		return NoReply
 	}
 	return notice.Name(outcome.Status)
-}
-
-// HasReply reports whether a connector would send anything for an outcome.
-func HasReply(outcome *pb.Outcome) bool {
-	if outcome.Silence != pb.Silence_SILENCE_UNSPECIFIED {
-		return false
-	}
-	return strings.TrimSpace(reply.ForPeople(outcome)) != "" || len(outcome.Buttons)+len(outcome.Files) > 0
 }

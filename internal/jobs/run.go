@@ -12,6 +12,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
+	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
@@ -103,7 +104,7 @@ func Run(ctx context.Context, b *bus.Bus, m *manifest.Manifest, run *pb.ManualRu
 		return nil, err
 	}
 	switch to := admission.JobOf(m, run.Job).Deliver; {
-	case !HasReply(r.Outcome):
+	case !reply.ShouldSend(r.Outcome):
 		r.Delivery = NothingToSend
 	case to == nil || run.NoDeliver:
 		r.Delivery = NotRequested

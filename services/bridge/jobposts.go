@@ -8,6 +8,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/admission"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/chat/command"
+	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -15,8 +16,7 @@ import (
 // createJobPost stores whose post a run's outcome will be, and which session a reply may continue. Only
 // the bridge writes that, so a connector can reach no session but those of the runs that it was to deliver.
 func (m *message) createJobPost(ctx context.Context, outcome *pb.Outcome) error {
-	sends := outcome.Text != "" || len(outcome.Earlier)+len(outcome.Files) > 0
-	if !m.turn.Background || !m.admitted || !sends || outcome.Silence != pb.Silence_SILENCE_UNSPECIFIED {
+	if !m.turn.Background || !m.admitted || !reply.ShouldSend(outcome) {
 		return nil
 	}
 	name := m.turn.Envelope.Job

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/jobs"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -24,7 +25,7 @@ func (s *scheduler) describe(receipt *pb.Receipt, outcome *pb.Outcome) jobs.Last
 	}
 	var to address
 	switch err := json.Unmarshal([]byte(receipt.Address), &to); {
-	case !jobs.HasReply(outcome):
+	case !reply.ShouldSend(outcome):
 		last.Delivery = jobs.NothingToSend
 	case err != nil:
 		last.Delivery = jobs.Failed

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/markdown"
@@ -52,23 +53,22 @@ func newReminderRun(key, person string, r *pb.Reminder, o reminder.Occurrence, n
 
 // reminderDelivery returns the delivery of a reminder's outcome. It returns nil if the owner has lost their
 // access, because the conversation must then get nothing.
-func reminderDelivery(reply connector.Reply, to address, now time.Time) *pb.Delivery {
-	if reply.Status == pb.Status_STATUS_FORBIDDEN {
+func reminderDelivery(r connector.Reply, to address, now time.Time) *pb.Delivery {
+	if r.Status == pb.Status_STATUS_FORBIDDEN {
 		return nil
 	}
-	from, outcome := to.Reminder, forChat(reply.Outcome, to)
-	if reply.Status != pb.Status_STATUS_ANSWERED {
-		outcome.Text = fmt.Sprintf("Reminder %s failed: %s", to.Name, reply.Text)
+	from, outcome := to.Reminder, forChat(r.Outcome, to)
+	if r.Status != pb.Status_STATUS_ANSWERED {
+		outcome.Text = fmt.Sprintf("Reminder %s failed: %s", to.Name, r.Text)
 	}
 	if from.Task && now.Sub(from.Fired) <= maxTaskDuration {
 		now = from.Fired
 	}
 	note := reminder.LateNote(reminder.InZone(from.Due, from.Timezone), from.Skipped, now)
-	isEmpty := outcome.Text == "" && len(outcome.Earlier)+len(outcome.Files)+len(outcome.Buttons) == 0
-	if note != "" && !isEmpty {
+	if note != "" && reply.HasContent(outcome) {
 		outcome.Text = strings.TrimSpace(markdown.Escape(note) + "\n\n" + outcome.Text)
 	}
-	return &pb.Delivery{Key: reply.ID, Chat: to.Chat, Address: from.Reply, Outcome: outcome}
+	return &pb.Delivery{Key: r.ID, Chat: to.Chat, Address: from.Reply, Outcome: outcome}
 }
 
 // isTextReminder reports whether a run needs no agent.

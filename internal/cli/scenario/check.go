@@ -15,7 +15,6 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/chat/notice"
 	"github.com/openstation-dev/openstation/internal/chat/reply"
-	"github.com/openstation-dev/openstation/internal/jobs"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -79,7 +78,7 @@ func (t Turn) check(r result) (failures []Failure) {
 			fail(list.key, show(list.got), show(*list.want))
 		}
 	}
-	shown, silent := reply.ForPeople(r.outcome), !jobs.HasReply(r.outcome)
+	shown, silent := reply.ForPeople(r.outcome), !reply.ShouldSend(r.outcome)
 	if silent {
 		shown = "" // The outcome of a run that said NO_REPLY keeps its text for the record.
 	}
