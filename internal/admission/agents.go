@@ -22,7 +22,7 @@ func routedAgent(m *manifest.Manifest, origin manifest.Origin, wanted string) st
 }
 
 // Reachable returns the agents of the route that took a turn's message, the default first. It returns
-// none for the operator and for a job, to which routes do not apply.
+// none for a job, and none for the operator unless they are viewing the console as a person.
 func Reachable(m *manifest.Manifest, turn *pb.Turn) []string {
 	e := turn.Envelope
 	if turn.Background || turn.Person == manifest.Operator && e.ViewingAs == "" || e.GetSender().GetId() == "" {

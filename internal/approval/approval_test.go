@@ -85,6 +85,44 @@ func TestWhoIsAskedAndWhere(t *testing.T) {
 	}
 }
 
+func TestWhoIsAskedInTheConsole(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ rule, connector, person, viewingAs, want string }{
+		{"", "telegram", "bob", "", "ada dee"},
+		{"", "scheduler", "", "", "ada dee"},
+		{"self: false", "console", "ada", "", "dee"},
+		{"", "console", "operator", "", "ada dee operator"},
+		{"", "console", "operator", "bob", "ada dee"},
+		{"", "repl", "operator", "", ""},
+		{"direct: true", "repl", "operator", "", "ada dee"},
+	} {
+		m, turn := team(t, "ada, dee", c.rule), turnOf(c.person, "dm")
+		m.Console = &manifest.Console{}
+		turn.Envelope.Connector, turn.Envelope.ViewingAs = c.connector, c.viewingAs
+		r, err := New(m, turn, time.Now())
+		if err != nil {
+			t.Fatal(c, err)
+		}
+		var counted []string
+		for _, person := range []string{"ada", "bob", "dee", manifest.Operator} {
+			if CheckConsoleAnswer(m, r, person, once) == nil {
+				counted = append(counted, person)
+			}
+		}
+		testkit.Equal(t, strings.Join(counted, " "), c.want, c.rule, c.connector, c.person)
+		testkit.Equal(t, len(r.Answers), 0, "the answers after a check")
+	}
+}
+
+func TestWithoutInput(t *testing.T) {
+	t.Parallel()
+	r := newPoll(t, "").r
+	r.Tool, r.Shown = "Bash", "secret:\n\n- Asked by: secret"
+	text := WithoutInput(Copy(r).Text)
+	testkit.Contains(t, text, "I need approval to use `Bash`.\n\n- Asked by: ada\n")
+	testkit.Lacks(t, text, "secret")
+}
+
 // A poll is an open request of ada's in a group, and the manifest under which answers are counted.
 type poll struct {
 	t *testing.T

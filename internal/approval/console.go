@@ -17,14 +17,15 @@ const Console id.Conversation = "console"
 const ErrViewingAs Refusal = "A session that views the console as another person cannot answer a request."
 
 // isAskedInConsole reports whether a person may answer a turn's request in the console. Anywhere is as in
-// the request. A turn from the terminal often runs without a console, so it asks there only if it also asks
-// in other chats.
+// the request. A turn that a command has started often runs without a console, so it asks there only if it
+// also asks in other chats.
 func isAskedInConsole(m *manifest.Manifest, turn *pb.Turn, person string, anywhere bool) bool {
 	from := turn.Envelope.GetConnector()
 	if person == manifest.Operator {
 		return from == manifest.ConnectorConsole
 	}
-	return m.Console != nil && (anywhere || from != manifest.ConnectorREPL)
+	startedByCommand := from == manifest.ConnectorREPL || turn.Envelope.GetExecutorTag() != ""
+	return m.Console != nil && (anywhere || !startedByCommand)
 }
 
 // answersFrom reports whether a person's answer counts if it was sent in that conversation.

@@ -97,6 +97,8 @@ func TestApprovalWarnings(t *testing.T) {
 	for _, c := range []struct{ keys, rest, want string }{
 		{"approvers: []", dailyJob, ""},
 		{"approvers: dee", dailyJob, ""},
+		{"approvers: dee, approval: {self: false}", adasDM + dailyJob + "console: {}", ""},
+		{"approvers: dee, approval: {direct: true}", adasDM + "console: {}", ""},
 		{"approvers: oncall, approval: {self: false}", channel, ""},
 		{"approvers: oncall, approval: {needed: 2, direct: true}", dailyJob, ""},
 		{"approvers: oncall, approval: {self: false, deliver: {connector: slack, chat: C042}}", dailyJob, ""},

@@ -3,11 +3,13 @@ package bridge
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
+	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -32,6 +34,22 @@ func (m *message) login(ctx context.Context, _ string) (*pb.Outcome, error) {
 	outcome := answered(signInText)
 	outcome.AddsSignInLink = true
 	return outcome, nil
+}
+
+// signsInWithoutRoute reports whether the message is a direct /login from an admin or an approver. They have
+// work in the console even if no route takes them to an agent.
+func (m *message) signsInWithoutRoute() bool {
+	e, person := m.turn.Envelope, m.turn.Person
+	c, _, _ := command.On(e.Connector).Parse(e.Text, e.CommandMark)
+	if c.Name != command.Login || !c.IsConfigured(m.manifest) || !e.Direct || !m.mayBeCommand() {
+		return false
+	}
+	for _, agent := range m.manifest.Agents {
+		if slices.Contains(agent.Approvers, person) {
+			return true
+		}
+	}
+	return slices.Contains(m.manifest.Admins, person)
 }
 
 // loginRefusal says why the sender gets no link, or returns "". Only chat and mail carry links. An HTTP

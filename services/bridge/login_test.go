@@ -23,6 +23,19 @@ func TestLoginIsTextWithoutAConsole(t *testing.T) {
 	testkit.Lacks(t, p.Send(chat, pipelinetest.DM("1", "/help")).Expect(answered, "/whoami").Text, "/login")
 }
 
+func TestOnlyAdminsAndApproversSignInWithoutARoute(t *testing.T) {
+	t.Parallel()
+	// No console runs, so a /login that is let through fails.
+	const letThrough = "The console did not answer"
+	p := pipelinetest.New(t, team+"console: {}\n")
+	p.Send(chat, pipelinetest.DM("2", "/login")).Expect(forbidden, "no access")
+	p.Rewrite(team + "console: {}\nadmins: [bob]\n")
+	p.Send(chat, pipelinetest.DM("2", "/login")).Expect(pb.Status_STATUS_FAILED, letThrough)
+	p.Rewrite(strings.Replace(team, "lookup: {", "lookup: {approvers: [bob], ", 1) + "console: {}\n")
+	p.Send(chat, pipelinetest.DM("2", "/login")).Expect(pb.Status_STATUS_FAILED, letThrough)
+	p.Send(chat, pipelinetest.DM("2", "/help")).Expect(forbidden, "no access")
+}
+
 func TestLogin(t *testing.T) {
 	t.Parallel()
 	p := pipelinetest.New(t, strings.Replace(team, "chat: -7, ", "", 1)+"console: {}\n")

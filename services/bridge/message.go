@@ -102,7 +102,7 @@ func (m *message) answer(ctx context.Context) (*pb.Outcome, error) {
 	if err != nil || control.GetStatus() == pb.Status_STATUS_ANSWERED {
 		return control, err
 	}
-	if !m.admitted && control == nil {
+	if !m.admitted && control == nil && !m.signsInWithoutRoute() {
 		return m.refuseSender(ctx)
 	}
 	refusal, err := m.applyRateLimit(ctx)

@@ -72,7 +72,8 @@ func (c *console) approvalsPage(r *request) (page, error) {
 	}
 	view.Result, err = c.readResult(r)
 	return page{
-		template: "approvals", title: "Approvals", section: "/approvals", data: view, regions: []string{"approvals-waiting"},
+		template: "approvals", title: "Approvals", section: "/approvals", script: "chat.js", data: view,
+		regions: []string{"approvals-waiting"},
 	}, err
 }
 
@@ -117,9 +118,7 @@ func (c *console) answerApproval(w http.ResponseWriter, r *request) error {
 // decisionsView is the data of the page of past decisions.
 type decisionsView struct {
 	Decisions []decisionView
-	// Older is the cursor of the next page. IsLatest is set on the first.
-	Older    string
-	IsLatest bool
+	Links     pageLinks
 }
 
 type decisionView struct {
@@ -130,17 +129,12 @@ type decisionView struct {
 }
 
 func (c *console) decisionsPage(r *request) (page, error) {
-	before, err := query.ParseCursor(r.URL.Query().Get("before"))
+	before, err := requestedCursor(r)
 	if err != nil {
-		return page{}, fail(http.StatusBadRequest, "That address names no place in the list of decisions.")
+		return page{}, err
 	}
-	reader := query.NewReader(c.stores.Events)
-	visible := reader.ViewOf(r.viewer.Person)
-	if r.viewer.Admin {
-		visible = reader.ViewAll()
-	}
-	found, err := visible.Decisions(r.Context(), before, 0)
-	view := decisionsView{Older: found.Next.String(), IsLatest: before.IsZero()}
+	found, err := c.recordOf(r).Decisions(r.Context(), before, 0)
+	view := decisionsView{Links: linksAround(r, found.Next)}
 	for _, call := range found.Items {
 		view.Decisions = append(view.Decisions, showDecision(call))
 	}
@@ -155,7 +149,7 @@ func showDecision(call query.DecidedCall) decisionView {
 	}
 	var input bytes.Buffer
 	if json.Indent(&input, call.Input, "", "  ") == nil && input.String() != "null" {
-		shown.Call = escape.JSON(input.String())
+		shown.Call = escape.JSONExactly(input.String())
 	}
 	switch {
 	case call.Verdict == query.Approved && call.Decision != nil && call.Decision.ForSession:

@@ -153,9 +153,10 @@ func TestARepeatedMessageRunsOnceAndAChangedOneIsNotLost(t *testing.T) {
 	testkit.Equal(t, []string{file.body, file.header.Get("Content-Type"), file.header.Get("Content-Disposition")},
 		[]string{"pears", "application/octet-stream", "attachment; filename=notes.txt"})
 
-	form.Set("text", "changed")
+	link := f.link(f.bridge, "bob").Url
+	form.Set("text", "changed "+link)
 	ada.compose("/chat", form)
-	ada.awaitText(path, "echo: changed")
+	testkit.Lacks(t, ada.awaitText(path, "echo: changed"), link)
 	testkit.Equal(t, len(f.pipeline.Started()), 2, "the turns")
 	testkit.Equal(t, f.events(store.EventStarted)[0].Agent, "vault")
 }

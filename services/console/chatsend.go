@@ -15,6 +15,7 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/chat/notice"
+	"github.com/openstation-dev/openstation/internal/chat/signin"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/store"
@@ -155,7 +156,7 @@ func (f *chatForm) readPart(part *multipart.Part) error {
 	}
 	switch part.FormName() {
 	case "text":
-		f.message.Text = value
+		f.message.Text = signin.Redact(value)
 	case "key":
 		f.key = value
 	case "agent":
@@ -245,7 +246,7 @@ func (c *console) downloadChatFile(w http.ResponseWriter, r *request) error {
 	file := entry.Files[number]
 	content, err := c.chat.Files.Open(r.Context(), file)
 	if errors.Is(err, store.ErrNoFile) {
-		return fail(http.StatusGone, "That file is no longer stored. Files are kept for 7 days, unless their message was refused.")
+		return fail(http.StatusGone, "That file is no longer stored. Files are kept for 7 days at most.")
 	} else if err != nil {
 		return err
 	}

@@ -34,6 +34,9 @@ type jobView struct {
 	Outcome, Tone, Delivery string
 }
 
+// IsSoon reports whether the next run is near enough for a page to say how long it is until then.
+func (j jobView) IsSoon() bool { return j.Next != nil && time.Until(*j.Next) < 7*24*time.Hour }
+
 func (c *console) jobsPage(r *request) (page, error) {
 	all, err := report.ReadJobs(r.Context(), c.env.Bus, r.manifest, time.Now())
 	if err != nil {

@@ -208,7 +208,7 @@ func (r *reminderRunner) advanceOne(
 // connectorIsRemoved reports whether a connector is neither configured nor running. The manifest alone cannot
 // tell, because this process does not see a connector that was added after it started.
 func (r *reminderRunner) connectorIsRemoved(ctx context.Context, name string) bool {
-	if r.env.Manifest.Current().Connectors[name] != nil {
+	if slices.Contains(r.env.Manifest.Current().Configured(), name) {
 		return false
 	}
 	_, err := r.deliveryState(ctx, name, id.Random()) // Any answer shows that the connector runs.

@@ -34,6 +34,9 @@ func (w reviewer) approval(agent string) []string {
 
 func (w reviewer) requestPlaces(a manifest.Agent) string {
 	places := []string{"in the conversation"}
+	if w.Manifest.Console != nil {
+		places = append(places, "in the console")
+	}
 	var direct []string
 	for _, approver := range a.Approvers {
 		if to, reachable := w.Manifest.DirectChat(approver); a.Approval.Direct && reachable {

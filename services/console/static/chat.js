@@ -1,5 +1,5 @@
-// The script of Chat. It sends the page's forms without leaving the page, keeps unsent text, and follows the
-// end of the conversation. The server renders the messages.
+// The script of Chat and Approvals. In Chat it sends the forms without leaving the page, keeps unsent text, and
+// follows the end of the conversation. The server renders the messages.
 
 // The server enforces these limits too. Checking here saves an upload that would be refused.
 const maxFiles = 10;
@@ -7,7 +7,7 @@ const maxFileSize = 50 * 1024 * 1024;
 
 const scroller = document.getElementById("chat-scroll");
 const composer = document.getElementById("composer");
-const hasKeyboard = matchMedia("(any-hover: hover)").matches;
+const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
 
 function showError(text) {
   document.getElementById("chat-error").textContent = text;
@@ -48,10 +48,10 @@ function followEnd() {
   };
 }
 
-const jumpToEnd = followEnd();
+const jumpToEnd = scroller && followEnd();
 
 // The forms among the messages are a reply's buttons, Stop and Remove.
-scroller.addEventListener("submit", async (event) => {
+scroller?.addEventListener("submit", async (event) => {
   event.preventDefault();
   const body = new URLSearchParams(new FormData(event.target, event.submitter));
   if (!(await post(event.target.action, body))) return;
@@ -200,4 +200,21 @@ function setUpComposer() {
   if (hasKeyboard) text.focus();
 }
 
+// guardAnswers ignores a click just after a request has left the list. The requests below it move up, so the
+// click could answer one that the approver has not read.
+function guardAnswers(list) {
+  const pause = 1000;
+  let before = [];
+  let movedAt = -pause;
+  list.addEventListener("region:before", () => (before = [...list.querySelectorAll("section")]));
+  list.addEventListener("region:after", () => {
+    if (before.some((request) => !request.isConnected)) movedAt = performance.now();
+  });
+  list.addEventListener("click", (event) => {
+    if (event.target.closest("button") && performance.now() - movedAt < pause) event.preventDefault();
+  });
+}
+
 if (composer) setUpComposer();
+const waitingRequests = document.getElementById("approvals-waiting");
+if (waitingRequests) guardAnswers(waitingRequests);
