@@ -167,20 +167,26 @@ func console(workspace string) *user {
 	u.useBucket(store.SignInStore)
 	u.serve(route(rpc.SignInLink), route(rpc.ApprovalChanged))
 	u.publish(rpc.InboxPrefix(rpc.SignInLink, "bridge") + ">")
+	u.serve(route(rpc.ChatSend), route(rpc.ChatChanged)) // Replicas pass their messages to the leader.
+	u.call(route(rpc.ChatSend), route(rpc.ChatChanged))
+	u.answer(u.Name)
+	u.purge(u.bucketStream("console-notes")) // Chats expire.
 	u.call(route(rpc.Presence), route(rpc.Review), route(rpc.RunJob))
 	for _, log := range []string{"events", "event-index", "usage"} {
 		u.read(u.logStream(log))
 	}
-	for _, bucket := range []string{"budgets", "approvals", "reminders", "turned-away", "scheduler-notes"} {
+	for _, bucket := range []string{"budgets", "approvals", "reminders", "scheduler-notes"} {
 		u.read(u.bucketStream(bucket))
 	}
 	u.get(u.bucketStream("turns"))
 	u.get(u.bucketStream("pool"))
 	// The overview shows the size of every store, and the space that is left.
 	u.publish("$JS.API.INFO")
-	u.describe(u.bucketStream("sessions"), u.bucketStream("ended"), u.logStream("transcripts"))
+	u.describe(u.bucketStream("sessions"), u.bucketStream("ended"), u.bucketStream("turned-away"))
+	u.describe(u.logStream("transcripts"))
 	for _, caller := range bridgeCallers() {
-		u.describe(u.bucketStream(caller+"-receipts"), u.bucketStream(caller+"-notes"), u.fileStream(caller))
+		u.describe(u.bucketStream(caller+"-notes"), u.fileStream(caller))
+		u.get(u.bucketStream(caller + "-receipts")) // A receipt shows whether a job's reply was sent.
 	}
 	return u
 }

@@ -12,7 +12,7 @@ agents:
     allow: ["Bash(python3 tools/stats.py:*)", "Bash(python3 tools/mine.py)", "mcp__station__*"]
     ask: ["Bash(cp:*)"]
     approvers: [ada]
-    approval: {direct: true, timeout: 8h}
+    approval: {timeout: 8h}
     budget: {daily_usd: 5}
 
 admins: [ada]

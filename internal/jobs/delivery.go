@@ -31,19 +31,18 @@ const (
 	Unknown Delivery = "unknown"
 )
 
-// A Reader reads how runs and their deliveries have ended. It needs the operator's rights on NATS, and no
-// running service. It is not safe for concurrent use.
+// A Reader reads how runs and their deliveries have ended. It needs the operator's or the console's rights
+// on NATS, and no running service. It is not safe for concurrent use.
 type Reader struct {
 	Shared    *store.Store
 	Scheduler *store.ConnectorStores
 
-	bus        *bus.Bus
 	connectors map[string]*store.ConnectorStores
 }
 
 // OpenReader opens the stores, and creates those that are missing.
 func OpenReader(ctx context.Context, b *bus.Bus) (r *Reader, err error) {
-	r = &Reader{bus: b, connectors: map[string]*store.ConnectorStores{}}
+	r = &Reader{connectors: map[string]*store.ConnectorStores{}}
 	if r.Shared, err = store.Open(ctx, b); err != nil {
 		return nil, err
 	}
@@ -59,11 +58,14 @@ func (r *Reader) Delivery(ctx context.Context, turn id.Turn, name string) (Deliv
 		return "", err
 	}
 	if r.connectors[name] == nil {
-		if r.connectors[name], err = store.OpenConnectorStores(ctx, r.bus, name, nil); err != nil {
+		if r.connectors[name], err = r.Shared.ExistingConnectorStores(ctx, name); err != nil {
 			return "", err
 		}
 	}
-	delivery, err := r.connectors[name].Receipts.Get(ctx, id.ForTurn(name, connector.DeliveryKey(string(turn))))
+	var delivery store.Entry[id.Turn, *pb.Receipt]
+	if stores := r.connectors[name]; stores != nil { // A connector that has never run has no stores.
+		delivery, err = stores.Receipts.Get(ctx, id.ForTurn(name, connector.DeliveryKey(string(turn))))
+	}
 	switch state := connector.DeliveryStateOf(delivery.Record); {
 	case err != nil:
 		return "", err

@@ -195,5 +195,8 @@ func (b *bridge) admit(_ context.Context, req rpc.Request[*pb.Envelope]) (*pb.Ad
 // provision creates the caller's stores, which a connector has no right to create.
 func (b *bridge) provision(ctx context.Context, req rpc.Request[*pb.Ack]) (*pb.Ack, error) {
 	_, err := store.OpenConnectorStores(ctx, b.env.Bus, req.Caller, nil)
+	if err == nil && req.Caller == manifest.ConnectorConsole { // It shows the jobs, also if no scheduler has run.
+		_, err = store.OpenConnectorStores(ctx, b.env.Bus, manifest.ConnectorScheduler, nil)
+	}
 	return &pb.Ack{}, err
 }

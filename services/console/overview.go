@@ -44,7 +44,7 @@ type activeTurn struct {
 type waitingRequest struct {
 	ID, Agent, Tool, From string
 	Expires               time.Time
-	// Yours is set if the viewer is one of the approvers.
+	// Yours is set if the viewer can answer the request.
 	Yours bool
 }
 
@@ -135,7 +135,7 @@ func personOfTicket(m *manifest.Manifest, ticket *pb.Ticket) string {
 func (c *console) waitingRequests(r *request) (shown []waitingRequest, _ error) {
 	open, err := approval.Requests{Store: c.stores, Bus: c.env.Bus}.Open(r.Context())
 	for _, request := range open {
-		yours := slices.Contains(approval.Eligible(r.manifest, request.Turn), r.viewer.Person)
+		yours := approval.CheckConsoleAnswer(r.manifest, request, r.viewer.Person, pb.Decision_DECISION_DENY) == nil
 		if !yours && !r.viewer.Sees(request.Turn.Person) {
 			continue
 		}
@@ -145,7 +145,7 @@ func (c *console) waitingRequests(r *request) (shown []waitingRequest, _ error) 
 		}
 		shown = append(shown, waitingRequest{
 			ID: request.Id, Agent: request.Turn.Agent, Tool: request.Tool, From: from,
-			Expires: request.Expires.AsTime(), Yours: yours,
+			Expires: request.Expires.AsTime(), Yours: yours && !r.viewer.Impersonated,
 		})
 	}
 	return shown, err
