@@ -180,8 +180,7 @@ func console(workspace string) *user {
 	}
 	u.get(u.bucketStream("turns"))
 	u.get(u.bucketStream("pool"))
-	// The overview shows the size of every store, and the space that is left.
-	u.publish("$JS.API.INFO")
+	// The overview shows the size of every store.
 	u.describe(u.bucketStream("sessions"), u.bucketStream("ended"), u.bucketStream("turned-away"))
 	u.describe(u.logStream("transcripts"))
 	for _, caller := range bridgeCallers() {

@@ -29,7 +29,7 @@ const consoleManifest = `name: shop
 agents: {a: {allow: [Skill, "Bash(git status)"]}}
 admins: [ada]
 people: {ada: {telegram: 1001}, bob: {email: bob@example.com}}
-schedules: {digest: {cron: "0 9 1 1 *", agent: a, message: Sum it up.}}
+schedules: {digest: {cron: "0 9 30 6 *", agent: a, message: Sum it up., deliver: {connector: telegram, chat: 1001}}}
 executor: {spares: 0}
 console: {listen: "${CONSOLE_LISTEN:-127.0.0.1:8090}"}
 connectors:
@@ -64,15 +64,24 @@ func TestTheConsoleWithTheShippedRights(t *testing.T) {
 	link := reply("/login", "works once")
 	reply("Is this safe? "+link, "signin-removed")
 	admin := harness.SignIn(t, link)
-	mailbox.Deliver(mail.Letter{From: "bob@example.com", Subject: "Hi", Text: "/login", ID: "1@example.com"}.String())
+	mailbox.Deliver("Cc: eve@example.com\r\nReply-To: eve@example.com\r\n" +
+		mail.Letter{From: "bob@example.com", Subject: "Hi", Text: "/login", ID: "1@example.com"}.String())
 	member := harness.SignIn(t, mailbox.Await("bob@example.com", "works once").Text)
 	contains(t, member.Page("/"), "bob", "Member")
+	testkit.Equal(t, len(mailbox.SentTo("eve@example.com")), 0, "mails to Cc and Reply-To")
 	operator := harness.SignIn(t, run(t, d.command("operator", "console")))
 	contains(t, harness.SignIn(t, run(t, d.command("operator", "console", "--as", "bob"))).Page("/"), "console as")
-	contains(t, run(t, d.command("operator", "run", "digest")), "Sum it up.")
+	member.AwaitLive(member.StartChat("By console, with "+link), "echo: By console")
+	jobs := admin.Page("/jobs")
+	_, jobs = admin.Post(html.UnescapeString(regexp.MustCompile(`action="(/jobs/[^"]+/run)"`).FindStringSubmatch(jobs)[1]), nil)
+	contains(t, jobs, "digest")
+	servicetest.Eventually(t, "the job's reply", func() bool {
+		return strings.Contains(tg.Replies(ada.ID)[len(tg.Replies(ada.ID))-1].Text, "Sum it up.")
+	})
 
 	contains(t, admin.Page("/agents"), "Bash(git status)", "schedule digest")
 	live := admin.AwaitLive("/", "Everything is working")
+	contains(t, admin.Page("/"), "B free")
 	opened := openEveryLink(admin)
 	for _, screen := range []string{"/turns/", "/conversations/", "/chat", "/approvals", "/people", "/usage", "/jobs"} {
 		if !slices.ContainsFunc(opened, func(path string) bool { return strings.HasPrefix(path, screen) }) {

@@ -2,7 +2,9 @@ package harness
 
 import (
 	"bufio"
+	"errors"
 	"io"
+	"mime/multipart"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -51,6 +53,20 @@ func (v *Visitor) Get(path string) (status int, body string) {
 func (v *Visitor) Post(path string, form url.Values) (status int, body string) {
 	v.t.Helper()
 	return v.read(v.client.PostForm(v.URL+path, form)) //nolint:bodyclose // read closes it.
+}
+
+// StartChat sends the first message of a new chat, and returns the chat's path.
+func (v *Visitor) StartChat(text string) (path string) {
+	v.t.Helper()
+	var form strings.Builder
+	parts := multipart.NewWriter(&form)
+	servicetest.Must(v.t, errors.Join(parts.WriteField("text", text), parts.Close()))
+	//nolint:bodyclose // read closes it.
+	response, err := v.client.Post(v.URL+"/chat", parts.FormDataContentType(), strings.NewReader(form.String()))
+	if status, body := v.read(response, err); status != http.StatusOK {
+		v.t.Fatalf("starting a chat gave %d:\n%s", status, body)
+	}
+	return response.Request.URL.Path
 }
 
 // Page returns the page at path, and fails the test unless the status is 200.

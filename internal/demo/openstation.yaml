@@ -10,7 +10,7 @@ agents:
   notes:
     role: clerk
     allow: ["Bash(python3 tools/stats.py:*)", "Bash(python3 tools/mine.py)", "mcp__station__*"]
-    ask: ["Bash(cp:*)"]
+    ask: ["Bash(cp okf/issues/welcome.md okf/issues/welcome-copy.md)"]
     approvers: [ada]
     approval: {timeout: 8h}
     budget: {daily_usd: 5}

@@ -7,8 +7,11 @@ import (
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/bus/rpc"
+	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/store"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // storeTimeout is how long a report waits for JetStream. It is longer than a leader election.
@@ -26,11 +29,7 @@ type Storage struct {
 // readStorage leaves Stores empty if it fails.
 func readStorage(ctx context.Context, b *bus.Bus, server bus.Server) (Storage, error) {
 	storage := Storage{Stores: []store.Size{}, Unreadable: true}
-	capacity, err := store.NewCapacity(b)
-	if err != nil {
-		return storage, err
-	}
-	if free, known := capacity.Free(ctx, server); known {
+	if free, known := freeSpace(ctx, b, server); known {
 		storage.FreeBytes = &free
 	}
 	owners := manifest.CallerNames()
@@ -39,6 +38,19 @@ func readStorage(ctx context.Context, b *bus.Bus, server bus.Server) (Storage, e
 		storage.Stores, storage.Unreadable = sizes, false
 	}
 	return storage, err
+}
+
+func freeSpace(ctx context.Context, b *bus.Bus, server bus.Server) (free int64, known bool) {
+	// To measure an external server takes the right to create a stream, so the console asks the bridge.
+	if b.Role == manifest.ConnectorConsole && server.StoreDir == "" {
+		room, err := rpc.Room.Call(ctx, b, id.Random(), &pb.Ack{}, nil)
+		return room.GetFreeBytes(), err == nil && room.Known
+	}
+	capacity, err := store.NewCapacity(b)
+	if err != nil {
+		return 0, false
+	}
+	return capacity.Free(ctx, server)
 }
 
 // Summary says in one line how much is stored, and how much is free.

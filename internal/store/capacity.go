@@ -58,7 +58,8 @@ func (c *Capacity) Room(ctx context.Context) (*pb.Room, error) {
 		}
 		limit = unreserved + int64(usage.ReservedStore)
 	}
-	return &pb.Room{Known: true, Bytes: roomForFiles(limit, limit-int64(usage.Store)) / copies}, nil
+	free := limit - int64(usage.Store)
+	return &pb.Room{Known: true, Bytes: roomForFiles(limit, free) / copies, FreeBytes: max(0, free)}, nil
 }
 
 // serverUnreserved returns, to the next MiB, the part of the server's max_file_store that no stream has

@@ -919,7 +919,9 @@ type Room struct {
 	// Whether the server shows a limit on its storage.
 	Known bool `protobuf:"varint,1,opt,name=known,proto3" json:"known,omitempty"`
 	// It is negative when text has begun to use the space that is kept for it.
-	Bytes         int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// All that is left, including the space that is kept for text.
+	FreeBytes     int64 `protobuf:"varint,3,opt,name=free_bytes,json=freeBytes,proto3" json:"free_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -964,6 +966,13 @@ func (x *Room) GetKnown() bool {
 func (x *Room) GetBytes() int64 {
 	if x != nil {
 		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Room) GetFreeBytes() int64 {
+	if x != nil {
+		return x.FreeBytes
 	}
 	return 0
 }
@@ -1696,10 +1705,12 @@ const file_openstation_v1_turn_proto_rawDesc = "" +
 	"\n" +
 	"media_type\x18\x03 \x01(\tR\tmediaType\x12\x12\n" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x12+\n" +
-	"\x05voice\x18\x05 \x01(\v2\x15.openstation.v1.VoiceR\x05voice\"2\n" +
+	"\x05voice\x18\x05 \x01(\v2\x15.openstation.v1.VoiceR\x05voice\"Q\n" +
 	"\x04Room\x12\x14\n" +
 	"\x05known\x18\x01 \x01(\bR\x05known\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xab\x02\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x1d\n" +
+	"\n" +
+	"free_bytes\x18\x03 \x01(\x03R\tfreeBytes\"\xab\x02\n" +
 	"\x04Turn\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\benvelope\x18\x02 \x01(\v2\x18.openstation.v1.EnvelopeR\benvelope\x12\"\n" +
