@@ -4,8 +4,6 @@ import (
 	"context"
 	"strings"
 	"time"
-
-	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 const cooldownPrefix = "cooldown="
@@ -45,9 +43,9 @@ func ReadCooldown(ctx context.Context, notes Notes, trigger string) (*Note[Coold
 
 // StoredCooldowns returns the names of the triggers that have a stored cooldown.
 func StoredCooldowns(ctx context.Context, notes Notes) (triggers []string, err error) {
-	all, err := notes.Select(ctx, func(*pb.Note) bool { return true })
-	for _, note := range all {
-		if name, found := strings.CutPrefix(note.Key, cooldownPrefix); found {
+	keys, err := noteKeys(ctx, notes)
+	for _, key := range keys {
+		if name, found := strings.CutPrefix(key, cooldownPrefix); found {
 			triggers = append(triggers, name)
 		}
 	}

@@ -1,14 +1,14 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
-	"time"
+	"maps"
 
-	"github.com/openstation-dev/openstation/internal/id"
-	"github.com/openstation-dev/openstation/internal/manifest"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -16,9 +16,6 @@ import (
 // Notes is the scheduler's bucket of notes. A schedule's progress is stored under the schedule's name. Every
 // other key has a "=", which no name can have.
 type Notes = *store.Bucket[string, *pb.Note]
-
-// IsProgressKey reports whether a note is the progress of a schedule.
-func IsProgressKey(key string) bool { return !strings.Contains(key, "=") }
 
 // A Note is a value that is stored as JSON. If nothing is stored, it has the zero value and revision zero.
 type Note[T any] struct {
@@ -28,6 +25,8 @@ type Note[T any] struct {
 	stored store.Entry[string, *pb.Note]
 }
 
+// readNote reads a note. If its JSON is unreadable, the error is store.ErrUnreadable, and the note that comes
+// with that error has the zero value and can be saved.
 func readNote[T any](ctx context.Context, notes Notes, key string) (*Note[T], error) {
 	stored, err := notes.Get(ctx, key)
 	if err != nil {
@@ -36,7 +35,8 @@ func readNote[T any](ctx context.Context, notes Notes, key string) (*Note[T], er
 	note := &Note[T]{notes: notes, stored: stored}
 	if stored.Record != nil {
 		if err := json.Unmarshal([]byte(stored.Record.Value), &note.Value); err != nil {
-			return nil, fmt.Errorf("%w: the note %s: %w", store.ErrUnreadable, key, err)
+			note.Value = *new(T)
+			return note, fmt.Errorf("%w: the note %s: %w", store.ErrUnreadable, key, err)
 		}
 	}
 	return note, nil
@@ -47,11 +47,12 @@ func (n *Note[T]) Exists() bool { return n.stored.Record != nil }
 
 // Save stores the value. The error is store.ErrConflict if someone else has written the note since it was read.
 func (n *Note[T]) Save(ctx context.Context) error {
-	encoded, err := json.Marshal(n.Value)
+	encoded, err := n.encode()
 	if err != nil {
 		return err
 	}
-	record := &pb.Note{Value: string(encoded)}
+	record := proto.CloneOf(cmp.Or(n.stored.Record, &pb.Note{})) // The copy keeps the fields of a newer release.
+	record.Value = string(encoded)
 	revision, err := n.notes.Put(ctx, n.stored.Key, record, n.stored.Revision)
 	if err == nil {
 		n.stored.Record, n.stored.Revision = record, revision
@@ -59,40 +60,45 @@ func (n *Note[T]) Save(ctx context.Context) error {
 	return err
 }
 
+// encode returns the value's JSON, with the stored fields that only a newer release knows.
+func (n *Note[T]) encode() ([]byte, error) {
+	stored := []byte(n.stored.Record.GetValue())
+	var known T
+	fields := map[string]json.RawMessage{}
+	if json.Unmarshal(stored, &known) != nil || json.Unmarshal(stored, &fields) != nil || fields == nil {
+		return json.Marshal(n.Value) // A new or unreadable note has no fields to keep.
+	}
+	old, err := fieldsOf(known)
+	if err != nil {
+		return nil, err
+	}
+	current, err := fieldsOf(n.Value)
+	if err != nil {
+		return nil, err
+	}
+	for name := range old {
+		delete(fields, name)
+	}
+	maps.Copy(fields, current)
+	return json.Marshal(fields)
+}
+
+func fieldsOf[T any](value T) (fields map[string]json.RawMessage, err error) {
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(encoded, &fields)
+	}
+	return fields, err
+}
+
+// noteKeys returns the keys of all stored notes.
+func noteKeys(ctx context.Context, notes Notes) (keys []string, err error) {
+	all, err := notes.Select(ctx, func(*pb.Note) bool { return true })
+	for _, note := range all {
+		keys = append(keys, note.Key)
+	}
+	return keys, err
+}
+
 // Delete removes a stored note. Its errors are those of Save.
 func (n *Note[T]) Delete(ctx context.Context) error { return n.notes.Delete(ctx, n.stored) }
-
-// A LastRun describes the latest run of a job that has ended.
-type LastRun struct {
-	// Time is when the run was started or queued.
-	Time time.Time `json:"time"`
-	Turn id.Turn   `json:"turn"`
-	// Outcome is the result of OutcomeName.
-	Outcome string `json:"outcome"`
-	// Manual is set if a person started the run.
-	Manual bool `json:"manual,omitempty"`
-	// Connector is the connector that takes the reply. Delivery is set in its place if none does.
-	Connector string   `json:"connector,omitempty"`
-	Delivery  Delivery `json:"delivery,omitempty"`
-}
-
-// ReadLastRun reads the note about a job's last run.
-func ReadLastRun(ctx context.Context, notes Notes, job Ref) (*Note[LastRun], error) {
-	return readNote[LastRun](ctx, notes, "last="+string(job.Kind)+"="+job.Name)
-}
-
-// Timing identifies the cron line and the zone that a schedule's stored progress belongs to.
-func Timing(s manifest.Schedule) string { return s.Cron + " " + s.Timezone.String() }
-
-// CountsFrom returns the time after which a schedule's next occurrence lies. That is now, unless a scheduler
-// has stored its progress with the present timing.
-func CountsFrom(ctx context.Context, notes Notes, name string, s manifest.Schedule, now time.Time) (time.Time, error) {
-	progress, err := readNote[struct {
-		Timing  string    `json:"timing"`
-		Through time.Time `json:"through"`
-	}](ctx, notes, name)
-	if err != nil || progress.Value.Timing != Timing(s) {
-		return now, err
-	}
-	return progress.Value.Through, nil
-}

@@ -131,9 +131,13 @@ func (j *Job) readSchedule(ctx context.Context, notes jobs.Notes, schedule manif
 	if err != nil {
 		return err
 	}
-	from, err := jobs.CountsFrom(ctx, notes, j.Name, schedule, now)
+	progress, err := jobs.ReadProgress(ctx, notes, j.Name)
 	if err != nil {
 		return err
+	}
+	from := now // A scheduler starts a new or edited schedule from the time at which it reads it.
+	if progress.Value.Timing == jobs.Timing(schedule) {
+		from = progress.Value.Through
 	}
 	next, missed := timetable.LastDue(times, from, now)
 	if missed == 0 {

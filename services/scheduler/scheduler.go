@@ -84,10 +84,10 @@ func (s *scheduler) Listen(ctx context.Context, inbox *connector.Inbox) error {
 	}
 	defer manualRuns.Close()
 
-	runner := &scheduleRunner{env: s.env, client: s.client, inbox: inbox}
+	schedules := &scheduleRunner{env: s.env, client: s.client, inbox: inbox}
 	reminders := newReminderRunner(s, inbox)
 	for {
-		if err := runner.advance(ctx, s.clock.now()); err != nil {
+		if err := schedules.advance(ctx, s.clock.now()); err != nil {
 			return err
 		}
 		if err := reminders.advance(ctx, s.clock.now()); err != nil {
