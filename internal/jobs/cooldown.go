@@ -18,6 +18,8 @@ type Cooldown struct {
 	Held    int    `json:"held,omitempty"`
 	Bodies  []byte `json:"bodies,omitempty"`
 	LeftOut int    `json:"left_out,omitempty"`
+	// FirstHeld is when the oldest of the held webhooks arrived.
+	FirstHeld time.Time `json:"first_held,omitzero"`
 
 	// The scheduler stores a decision here before it writes the receipt that follows from it. If it crashes
 	// in between, the next leader writes that receipt.
@@ -26,6 +28,15 @@ type Cooldown struct {
 	HeldKey string `json:"held_key,omitempty"`
 	// Run is a run that may still lack its receipt.
 	Run *TriggerRun `json:"run,omitempty"`
+}
+
+// Due returns when the held webhooks should run. A full queue also holds webhooks that arrive after the
+// cooldown has ended, and those are due from their arrival.
+func (c Cooldown) Due(cooldown time.Duration) time.Time {
+	if end := c.Began.Add(cooldown); end.After(c.FirstHeld) {
+		return end
+	}
+	return c.FirstHeld
 }
 
 // A TriggerRun is the content of one run of a trigger.

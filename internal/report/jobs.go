@@ -37,7 +37,7 @@ type Job struct {
 	Chat      string `json:"chat,omitempty"`
 
 	CooldownSeconds float64 `json:"cooldown_seconds,omitempty"`
-	// Held counts the webhooks that wait for the end of a trigger's cooldown.
+	// Held counts the webhooks that wait for the end of a trigger's cooldown, or for room in the queue.
 	Held int `json:"held,omitempty"`
 
 	// Person, Text and Task describe a reminder.
@@ -153,7 +153,7 @@ func (j *Job) readTrigger(ctx context.Context, notes jobs.Notes, trigger manifes
 	j.CooldownSeconds = trigger.Cooldown.Seconds()
 	note, err := jobs.ReadCooldown(ctx, notes, j.Name)
 	if err == nil && note.Value.Held > 0 {
-		j.Held, j.Next = note.Value.Held, new(note.Value.Began.Add(trigger.Cooldown).UTC())
+		j.Held, j.Next = note.Value.Held, new(note.Value.Due(trigger.Cooldown).UTC())
 	}
 	return err
 }

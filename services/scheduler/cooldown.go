@@ -64,6 +64,9 @@ func (c *cooldowns) mayRun(state *jobs.Cooldown, trigger manifest.Trigger, now t
 
 // hold adds a webhook to those that wait. A body that does not fit is left out whole.
 func hold(state *jobs.Cooldown, hook jobs.TriggerRun, now time.Time) {
+	if state.Held == 0 {
+		state.FirstHeld = now
+	}
 	state.Held++
 	state.HeldKey = hook.Key
 	entry := fmt.Appendf(nil, "--- Webhook %d, received %s ---\n%s\n",

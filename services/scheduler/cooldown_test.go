@@ -87,7 +87,7 @@ func (f *hookFixture) listed(name string) report.Job {
 	return list.Jobs[slices.IndexFunc(list.Jobs, func(job report.Job) bool { return job.Name == name })]
 }
 
-func TestACooldownFoldsWebhooksIntoOneRunAcrossLeaders(t *testing.T) {
+func TestACooldownJoinsWebhooksIntoOneRunAcrossLeaders(t *testing.T) {
 	t.Parallel()
 	f := newHookFixture(t)
 	stop := f.startReplica()
@@ -109,17 +109,17 @@ func TestACooldownFoldsWebhooksIntoOneRunAcrossLeaders(t *testing.T) {
 		t.Errorf("the trigger is listed as %+v", job)
 	}
 
-	folded := f.lastOf(2, "09:10")
+	shared := f.lastOf(2, "09:10")
 	for i := range 10 {
-		testkit.Equal(t, strings.Count(folded.Text, fmt.Sprintf("<body %d>", i)), 1)
+		testkit.Equal(t, strings.Count(shared.Text, fmt.Sprintf("<body %d>", i)), 1)
 	}
-	if p := folded.Job.Preamble; !strings.HasPrefix(p, "Look.") || !strings.Contains(p, "number is 10.") ||
-		strings.Contains(p, "<body") || strings.Contains(folded.Text, "first") {
-		t.Errorf("the run has the preamble %q and the text %q", p, folded.Text)
+	if p := shared.Job.Preamble; !strings.HasPrefix(p, "Look.") || !strings.Contains(p, "number is 10.") ||
+		strings.Contains(p, "<body") || strings.Contains(shared.Text, "first") {
+		t.Errorf("the run has the preamble %q and the text %q", p, shared.Text)
 	}
 
 	f.hook("3", "<body 3>")
-	f.hook("next", "<next body>") // The folded run has begun another cooldown.
+	f.hook("next", "<next body>") // The shared run has begun another cooldown.
 	f.lastOf(2, "09:19")
 	testkit.Equal(t, f.lastOf(3, "09:20").Text, "--- Webhook 1, received 2027-03-01T09:10:00Z ---\n<next body>\n")
 	f.lastOf(3, "09:40")
@@ -127,7 +127,7 @@ func TestACooldownFoldsWebhooksIntoOneRunAcrossLeaders(t *testing.T) {
 	testkit.Equal(t, f.lastOf(4, "09:40").Text, "after a quiet period")
 }
 
-func TestAFoldedRunSaysHowManyBodiesWereLeftOut(t *testing.T) {
+func TestASharedRunSaysHowManyBodiesWereLeftOut(t *testing.T) {
 	t.Parallel()
 	f := newHookFixture(t)
 	f.startReplica()
@@ -158,6 +158,20 @@ func TestANewLeaderFinishesTheDecisionsOfOneThatCrashed(t *testing.T) {
 	f.hook("2", "two")
 	testkit.Equal(t, f.lastOf(2, "09:10").Text, "--- Webhook 1, received 2027-03-01T09:00:00Z ---\ntwo\n")
 	f.lastOf(2, "09:30")
+}
+
+func TestWebhooksThatAFullQueueHoldsAreDueFromTheFirstOne(t *testing.T) {
+	t.Parallel()
+	f := newHookFixture(t)
+	note, err := jobs.ReadCooldown(t.Context(), f.stores.State, "ci")
+	servicetest.Must(t, err)
+	first := *f.now.Load()
+	hold(&note.Value, jobs.TriggerRun{Key: "trigger ci 1"}, first) // The trigger has never run.
+	hold(&note.Value, jobs.TriggerRun{Key: "trigger ci 2"}, first.Add(time.Hour))
+	servicetest.Must(t, note.Save(t.Context()))
+	if next := f.listed("ci").Next; !next.Equal(first) {
+		t.Errorf("the next run is at %s, want %s", next, first)
+	}
 }
 
 func TestRemovingACooldownRunsWhatItHeld(t *testing.T) {
