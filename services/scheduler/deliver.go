@@ -11,6 +11,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/chat/notice"
 	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/jobs"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -19,19 +20,17 @@ import (
 // An address names the job that a reply belongs to, and the chat that gets the reply. It is stored
 // with the receipt, so the reply arrives even if the job has been removed from the manifest.
 type address struct {
-	Kind      string `json:"kind"` // "schedule", "trigger" or "reminder"
-	Name      string `json:"name"`
-	Connector string `json:"connector,omitempty"` // It is empty if the reply is not delivered.
-	Chat      string `json:"chat,omitempty"`
+	Kind      jobs.Kind `json:"kind"`
+	Name      string    `json:"name"`
+	Connector string    `json:"connector,omitempty"` // It is empty if the reply is not delivered.
+	Chat      string    `json:"chat,omitempty"`
 
 	Reminder *reminderAddress `json:"reminder,omitempty"`
 }
 
 func newAddress(job *pb.Job, deliver *manifest.Destination) address {
-	a := address{Kind: "schedule", Name: job.GetSchedule()}
-	if trigger := job.GetTrigger(); trigger != "" {
-		a = address{Kind: "trigger", Name: trigger}
-	}
+	ref, _ := jobs.RefOf(job)
+	a := address{Kind: ref.Kind, Name: ref.Name}
 	if deliver != nil {
 		a.Connector, a.Chat = deliver.Connector, deliver.Chat
 	}
@@ -70,7 +69,7 @@ func (s *scheduler) deliver(ctx context.Context, reply connector.Reply) error {
 			return fmt.Errorf("hand a reply to the %s connector: %w", to.Connector, err)
 		}
 	}
-	s.env.Log.Info("run ended", to.Kind, to.Name, "turn", reply.ID, "outcome", notice.Name(reply.Status))
+	s.env.Log.Info("run ended", string(to.Kind), to.Name, "turn", reply.ID, "outcome", notice.Name(reply.Status))
 	return nil
 }
 

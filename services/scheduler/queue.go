@@ -130,3 +130,19 @@ func (r *queuedRun) Release() {
 		r.queue.runs = slices.DeleteFunc(r.queue.runs, func(run *queuedRun) bool { return run == r })
 	})
 }
+
+// isTextReminder reports whether a run needs no agent.
+func isTextReminder(job *pb.Job) bool { return job.GetReminder() != nil && !job.Reminder.Task }
+
+// An immediateSlot is the [connector.Slot] of a run that takes no permit, and so waits for no other run.
+type immediateSlot struct{}
+
+func (immediateSlot) Ready() <-chan struct{} {
+	ready := make(chan struct{})
+	close(ready)
+	return ready
+}
+
+func (immediateSlot) Admitted()           {}
+func (immediateSlot) Release()            {}
+func (immediateSlot) AwaitsApproval(bool) {}

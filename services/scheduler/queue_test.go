@@ -6,6 +6,7 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/testkit"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -95,4 +96,14 @@ func TestAChatIsNotToldThatARunWaits(t *testing.T) {
 	if parts := new(scheduler).Parts(reply); len(parts) > 0 {
 		t.Errorf("the notice has %d parts", len(parts))
 	}
+}
+
+func TestASlowWhenProgramHoldsUpNoOtherRun(t *testing.T) {
+	q, add := newTestQueue()
+	q.manifest().Schedules = map[string]manifest.Schedule{
+		"orders": {When: []string{"check"}, Job: manifest.Job{Agent: "clerk"}},
+	}
+	checking := q.add(&pb.Job{Name: &pb.Job_Schedule{Schedule: "orders"}})
+	behind := add("ci", 2)
+	testkit.Equal(t, []bool{isReady(checking), isReady(behind[0]), isReady(behind[1])}, []bool{true, true, false})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
+	"github.com/openstation-dev/openstation/internal/jobs"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	"github.com/openstation-dev/openstation/internal/reminder"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -37,7 +38,7 @@ func newReminderRun(key, person string, r *pb.Reminder, o reminder.Occurrence, n
 		Id: r.Id, Person: person, Origin: r.Origin, Task: r.Task, Due: timestamppb.New(o.Due), Timezone: r.Timezone,
 	}
 	to := address{
-		Kind: "reminder", Name: id.Short(r.Id), Connector: r.Origin.GetConnector(),
+		Kind: jobs.Reminder, Name: id.Short(r.Id), Connector: r.Origin.GetConnector(),
 		Reminder: &reminderAddress{
 			Reply: r.Address, Task: r.Task, Due: o.Due, Timezone: r.Timezone, Fired: now, Skipped: o.Skipped,
 		},
@@ -70,20 +71,3 @@ func reminderDelivery(r connector.Reply, to address, now time.Time) *pb.Delivery
 	}
 	return &pb.Delivery{Key: r.ID, Chat: to.Chat, Address: from.Reply, Outcome: outcome}
 }
-
-// isTextReminder reports whether a run needs no agent.
-func isTextReminder(job *pb.Job) bool { return job.GetReminder() != nil && !job.Reminder.Task }
-
-// An immediateSlot is the [connector.Slot] of a run that takes no permit, and so waits for no other run.
-type immediateSlot struct{}
-
-func (immediateSlot) Ready() <-chan struct{} {
-	ready := make(chan struct{})
-	close(ready)
-	return ready
-}
-
-func (immediateSlot) Admitted() {}
-func (immediateSlot) Release()  {}
-
-func (immediateSlot) AwaitsApproval(bool) {}
