@@ -3,10 +3,12 @@ package gate
 import (
 	"slices"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
 // StationServer is the name of the MCP server that the platform offers, which has the reminder tools.
-const StationServer = "station"
+const StationServer = manifest.StationServer
 
 // NamesStation reports whether the rule is about a tool of the server named [StationServer].
 func (r Rule) NamesStation() bool {

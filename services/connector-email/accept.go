@@ -115,7 +115,7 @@ func (l *listener) acceptMail(ctx context.Context, a incomingMail) error {
 		return err
 	}
 	_, _, onlyVerdict := command.ParseVerdict(c.text)
-	withheld := withheldBecause(request, c)
+	withheld := withheldBecause(request, c, l.commands)
 	if !admitted && !onlyVerdict && withheld == "" {
 		return drop(noRoute)
 	}
@@ -158,7 +158,7 @@ func (l *listener) acceptMail(ctx context.Context, a incomingMail) error {
 		return err
 	}
 	err = l.updateThread(ctx, a.From, thread, func(state *threadState, total *dailyCount) {
-		state.record(a.Header, c, handled)
+		state.record(a.Header, c, l.commands, handled)
 		if counted {
 			state.add(now)
 			total.add(now)

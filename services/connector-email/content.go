@@ -50,6 +50,7 @@ type interpreter struct {
 	// recipient is the mailbox's address.
 	recipient         string
 	hasInboundHandler func(text string) bool
+	commands          command.Set
 	// request is the id of the approval request that the mail replies to, or "".
 	request string
 }
@@ -130,7 +131,7 @@ func (p interpreter) assemble(h mail.Header, body mail.Body, words mail.Words, t
 // line that could be an attribution counts as the sender's.
 func (p interpreter) split(h mail.Header, body mail.Body, sent []string) mail.Words {
 	words := mail.Split(h, body, p.recipient, sent...)
-	_, _, isCommand := command.Parse(words.New, "")
+	_, _, isCommand := p.commands.Parse(words.New, "")
 	verdict, _ := cutVerdict(words.New)
 	if !isCommand && verdict == "" && !p.hasInboundHandler(words.New) {
 		return words

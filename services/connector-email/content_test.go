@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/services/connector-email/internal/mail"
@@ -132,7 +133,7 @@ func TestTheSubjectIsRepeatedUntilTheAgentHasIt(t *testing.T) {
 		if (got.quote != nil) != step.wantSubject {
 			t.Errorf("mail %d has the quote %v", i, got.quote)
 		}
-		thread.record(mail.Header{Subject: "Re: Plans"}, got, step.text == "ping")
+		thread.record(mail.Header{Subject: "Re: Plans"}, got, command.Set{}, step.text == "ping")
 	}
 }
 

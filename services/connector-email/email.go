@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/service"
 )
@@ -51,7 +52,9 @@ func newChannel(a account, env *service.Runtime, client *connector.Client) *chan
 	}
 	return &channel{
 		account: a, env: env, client: client,
-		interpreter: interpreter{recipient: a.address, hasInboundHandler: hasInboundHandler},
+		interpreter: interpreter{
+			recipient: a.address, hasInboundHandler: hasInboundHandler, commands: command.In(env.Manifest.Current),
+		},
 	}
 }
 

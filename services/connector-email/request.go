@@ -75,11 +75,9 @@ func (c *channel) repliedRequest(ctx context.Context, thread string, ancestors [
 // withheldBecause returns what to tell the sender of a mail that the agent must not get, and otherwise "". In
 // the thread of an open request, that is anything but an answer or a command. The agent could take the quoted
 // call for an instruction, and its reply could read as if the call had been approved.
-func withheldBecause(request sentRequest, c content) string {
-	_, _, isCommand := command.Parse(c.text, "")
-	_, _, isVerdict := command.ParseVerdict(c.text)
+func withheldBecause(request sentRequest, c content, commands command.Set) string {
 	switch {
-	case request.Receipt == "" || isVerdict || isCommand:
+	case request.Receipt == "" || commands.IsNeverForAgent(c.text, ""):
 		return ""
 	case c.verdict != "":
 		return onlyAnswerRead

@@ -71,8 +71,8 @@ type threadState struct {
 
 // record notes what the agent knows after a mail. It does not depend on a reply, because mails that
 // share a turn get only one. An inbound handler may answer a handled mail instead of the agent.
-func (t *threadState) record(h mail.Header, c content, handled bool) {
-	chatCommand, _, isCommand := command.Parse(c.text, "")
+func (t *threadState) record(h mail.Header, c content, commands command.Set, handled bool) {
+	chatCommand, _, isCommand := commands.Parse(c.text, "")
 	_, _, isVerdict := command.ParseVerdict(c.text)
 	switch {
 	case chatCommand.Disruptive:

@@ -177,20 +177,14 @@ func (l *listener) warnIfExternal(m *message) {
 	}
 }
 
-// isForPlatform reports whether text is answered without the agent seeing it.
-func (l *listener) isForPlatform(text string) bool {
-	_, _, isCommand := command.In(l.env.Manifest.Current).On(manifest.ConnectorSlack).Parse(text, commandPrefix())
-	_, _, isVerdict := command.ParseVerdict(text)
-	return isCommand || isVerdict
-}
-
 // updateThread makes the bot join or leave an admitted sender's thread, and quotes the thread in the
 // first message that the agent gets. The thread's state is stored before the receipt and names that
 // message, so a crash between the two writes loses nothing.
 func (l *listener) updateThread(ctx, lookups context.Context, m *message, known thread) error {
 	who := l.emptyEnvelope(m)
 	text := decode(withoutMention(m.text, l.self.UserID), func(user string) string { return user })
-	c, _, _ := command.On(manifest.ConnectorSlack).Parse(text, commandPrefix())
+	commands := command.In(l.env.Manifest.Current).On(manifest.ConnectorSlack)
+	c, _, isCommand := commands.Parse(text, commandPrefix())
 	if c.Name == command.Leave && !m.direct() {
 		if admitted, err := l.client.Admitted(lookups, who); !admitted {
 			return err
@@ -202,7 +196,8 @@ func (l *listener) updateThread(ctx, lookups context.Context, m *message, known 
 	if l.mentionsOnly && !m.direct() && known.OpenedBy != m.id {
 		known.quoteAfter(path.Base(known.OpenedBy)) // The id of a press ends in its ts.
 	}
-	wantsQuote := m.hasParent && !l.isForPlatform(text) && (known.OpenedBy == "" || known.OpenedBy == m.id)
+	mayReachAgent := !commands.IsNeverForAgent(text, commandPrefix())
+	wantsQuote := m.hasParent && mayReachAgent && (known.OpenedBy == "" || known.OpenedBy == m.id)
 	earlier := make(chan *threadQuote, 1)
 	if seenUntil := known.SeenUntil; wantsQuote {
 		go func() { earlier <- l.quoteThread(lookups, m, seenUntil) }()
@@ -222,9 +217,9 @@ func (l *listener) updateThread(ctx, lookups context.Context, m *message, known 
 		m.quotes = slices.Concat(quoted.quotes, m.quotes)
 		m.missing = append(m.missing, quoted.missing...)
 	}
-	// An inbound handler may answer instead of the agent. The next message must then quote the thread.
+	// An inbound handler or the bridge may answer instead of the agent. The next message must then quote the thread.
 	_, handled := l.env.Manifest.Current().InboundHandler(text)
-	if !m.hasParent || quoted != nil && !quoted.failed && !handled {
+	if !m.hasParent || quoted != nil && !quoted.failed && !handled && !isCommand {
 		known.OpenedBy = m.id
 	}
 	known.Channel, known.TS, known.Active = m.channel, m.thread, max(known.Active, m.sent)

@@ -1,7 +1,10 @@
 package telegram
 
 import (
+	"slices"
 	"testing"
+
+	"github.com/go-telegram/bot/models"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/manifest"
@@ -20,4 +23,24 @@ func TestWithoutAChoiceOfAgentsTheWordKeepsItsQuoteAndFormatting(t *testing.T) {
 
 	m.Routes = []manifest.Route{{Agents: []string{"helpdesk", "ops"}}}
 	testkit.Equal(t, mustReceive(t, c, raw).Envelope.Text, "/agent ops")
+}
+
+func TestRemindersKeepsItsQuoteBecauseTheAgentMayGetIt(t *testing.T) {
+	t.Parallel()
+	raw := messageWith(inDM + `,"text":"/reminders","reply_to_message":{` + ada + `,"text":"the disk is full"}`)
+	testkit.Equal(t, mustReceive(t, testChannel(), raw).Envelope.Quote.GetText(), "the disk is full")
+}
+
+func TestTheMenuHasRemindersIfTheManifestNamesTheirTools(t *testing.T) {
+	t.Parallel()
+	for rule, want := range map[string]bool{
+		"mcp__station": true, "mcp__station__*": true, "mcp__station__remind": true, "mcp__stationery__*": false,
+	} {
+		m := &manifest.Manifest{
+			Roles:  map[string]manifest.Rules{"clerk": {Allow: []string{rule}}},
+			Agents: map[string]manifest.Agent{"notes": {Role: "clerk"}},
+		}
+		listed := slices.ContainsFunc(menuFor(m), func(c models.BotCommand) bool { return c.Command == command.Reminders })
+		testkit.Equal(t, listed, want, rule)
+	}
 }

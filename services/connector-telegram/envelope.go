@@ -93,10 +93,10 @@ func (c *channel) read(p post) incoming {
 		// These are someone else's words, so they must not pass for a command.
 		text = cmp.Or(text, "[A forwarded file]")
 		envelope.Quote = &pb.Quote{Author: originName(first.ForwardOrigin), Text: text}
-	case c.isControl(text):
+	case c.commands.IsNeverForAgent(text, ""):
 		envelope.Text, in.control = text, true // The agent does not see a command, so it needs no quote.
 	default:
-		envelope.Text, envelope.Quote = text, c.quoteIn(first, &x)
+		envelope.Text, envelope.Quote, in.control = text, c.quoteIn(first, &x), c.isControl(text)
 	}
 	in.Downloads, in.missing = x.files, x.missing
 	return in

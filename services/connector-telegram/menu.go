@@ -27,7 +27,7 @@ func (c *channel) followMenu(ctx context.Context) {
 	}
 }
 
-// menuFor returns the commands that the manifest alone shows to exist.
+// menuFor returns the commands whose features the manifest has.
 func menuFor(m *manifest.Manifest) (menu []models.BotCommand) {
 	for _, entry := range command.For(manifest.ConnectorTelegram) {
 		if entry.IsConfigured(m) {

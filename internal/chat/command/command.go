@@ -27,9 +27,17 @@ type Command struct {
 	alias string
 }
 
-// IsConfigured reports whether the manifest alone shows that the command exists.
+// IsConfigured reports whether the manifest has the command's feature, so that a channel's menu should list it.
 func (c Command) IsConfigured(m *manifest.Manifest) bool {
-	return !c.Optional || c.Name == Agent && m.OffersAgentChoice() || c.Name == Login && m.Console != nil
+	switch c.Name {
+	case Agent:
+		return m.OffersAgentChoice()
+	case Login:
+		return m.Console != nil
+	case Reminders:
+		return m.NamesStationTools()
+	}
+	return true
 }
 
 // Stop is the name of the command that ends a turn. The bridge recognises it

@@ -35,3 +35,11 @@ func (s Set) Parse(text, prefix string) (command Command, rest string, ok bool) 
 	}
 	return command, rest, true
 }
+
+// IsNeverForAgent reports whether text is an answer to an approval request, or a command that exists for every
+// sender. It is false for /reminders, because the bridge gives that text to an agent which has no reminder tools.
+func (s Set) IsNeverForAgent(text, prefix string) bool {
+	command, _, isCommand := s.Parse(text, prefix)
+	_, _, isVerdict := ParseVerdict(text)
+	return isVerdict || isCommand && command.Name != Reminders
+}
