@@ -39,20 +39,22 @@ func BenchmarkConsole(b *testing.B) {
 	smallLists, largeLists := consoleLists(small.record), consoleLists(large.record)
 	results.heading("The console at 1,000,000 events, and at 100,000 as the baseline (ms)")
 	var firstOpens [2]samples
+	var cpu samples
 	for i, list := range largeLists {
 		before := large.cpuTime()
 		taken := interleave(consoleRounds,
 			func() float64 { return small.open(smallLists[i]) }, func() float64 { return large.open(list) })
 		results.beside(list.name, taken[1], taken[0], atMost(200))
-		results.figure("  mean CPU time, with that of NATS", samples{(large.cpuTime() - before) / consoleRounds}, target{})
+		cpu = append(cpu, (large.cpuTime()-before)/consoleRounds)
 		firstOpens[0], firstOpens[1] = append(firstOpens[0], taken[0][0]), append(firstOpens[1], taken[1][0])
 	}
 	// NATS keeps the files that it has read in memory for some seconds, so a page's first opening is its slowest.
 	results.beside("the slowest first opening of those",
 		samples{slices.Max(firstOpens[1])}, samples{slices.Max(firstOpens[0])}, atMost(200))
-	results.heading("The console's own process (MiB)")
-	results.compare("peak memory", large.console.peakMemory(), small.console.peakMemory(), atMost(1.2))
-	results.compare("peak memory of serve, with NATS", large.peakMemory(), small.peakMemory(), target{})
+	results.figure("CPU time of a page, with that of NATS", cpu, target{})
+	results.heading("Peak memory after those pages (MiB)")
+	results.compare("the console's own process", large.console.peakMemory(), small.console.peakMemory(), atMost(1.2))
+	results.compare("serve, with NATS", large.peakMemory(), small.peakMemory(), target{})
 }
 
 func consoleLists(r generatedRecord) []consoleList {
@@ -65,8 +67,8 @@ func consoleLists(r generatedRecord) []consoleList {
 	now := time.Now().UTC()
 	usage := func(name string, month time.Time, asMember bool) consoleList {
 		var turns int
-		for turn := range r.turns() {
-			if r.timeOf(turn).Month() == month.Month() && (!asMember || personOf(turn) == personOf(0)) {
+		for turn := range r.usage().turns() {
+			if r.usage().timeOf(turn).Month() == month.Month() && (!asMember || personOf(turn) == personOf(0)) {
 				turns++
 			}
 		}

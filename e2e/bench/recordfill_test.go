@@ -136,6 +136,12 @@ func (r generatedRecord) eventMessages(turn int) (messages []streamMessage) {
 	return messages
 }
 
+// usage returns the turns whose cost is stored. Usage is kept when events expire, so the small record has
+// as much of it as the large one.
+func (r generatedRecord) usage() generatedRecord {
+	return generatedRecord{start: r.start.AddDate(0, 0, r.days-largeRecordDays), days: largeRecordDays}
+}
+
 func (r generatedRecord) usageMessages(turn int) []streamMessage {
 	at := r.timeOf(turn)
 	usage := &pb.Usage{
@@ -145,7 +151,7 @@ func (r generatedRecord) usageMessages(turn int) []streamMessage {
 }
 
 // writeSnapshot writes a NATS snapshot of a stream that has count messages, which ofTurn gives.
-func (r generatedRecord) writeSnapshot(w io.Writer, count int, ofTurn func(int) []streamMessage) error {
+func writeSnapshot(w io.Writer, count int, ofTurn func(int) []streamMessage) error {
 	framed := s2.NewWriter(w, s2.WriterUncompressed())
 	entries := archive.NewWriter(framed)
 	write := func(entry archive.Header, header string, payload []byte) error {
@@ -161,7 +167,7 @@ func (r generatedRecord) writeSnapshot(w io.Writer, count int, ofTurn func(int) 
 		return err
 	}
 	var sequence uint64
-	for turn := range r.turns() {
+	for turn := 0; sequence < uint64(count); turn++ {
 		for _, m := range ofTurn(turn) {
 			sequence++
 			header := fmt.Sprintf("NATS/1.0\r\n%s: %032x\r\n\r\n", nats.MsgIdHdr, sequence)
@@ -204,10 +210,10 @@ func (s *station) fillRecord(r generatedRecord) {
 
 		snapshot, writer := io.Pipe()
 		defer snapshot.Close()
-		go func() { writer.CloseWithError(r.writeSnapshot(writer, count, ofTurn)) }()
+		go func() { writer.CloseWithError(writeSnapshot(writer, count, ofTurn)) }()
 		_, err = private.GlobalAccount().RestoreStreamV2(&info.Config, snapshot)
 		servicetest.Must(s.b, err)
 	}
 	replace("bench--events", r.events(), r.eventMessages)
-	replace("bench--usage", r.turns(), r.usageMessages)
+	replace("bench--usage", r.usage().turns(), r.usage().usageMessages)
 }

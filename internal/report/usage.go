@@ -74,13 +74,15 @@ func ReadUsage(ctx context.Context, b *bus.Bus, t time.Time) (*Usage, error) {
 // SumUsage adds up accounts of the month that holds t.
 func SumUsage(workspace string, t time.Time, ledger map[store.Account]store.Spend) *Usage {
 	var total store.Spend
+	// ofPerson has one account for each of a person's agents.
 	ofPerson := map[string]map[store.Account]store.Spend{}
 	for account, spend := range ledger {
 		total = total.Plus(spend)
 		if ofPerson[account.Person] == nil {
 			ofPerson[account.Person] = map[store.Account]store.Spend{}
 		}
-		ofPerson[account.Person][account] = spend
+		withAgent := store.Account{Agent: account.Agent}
+		ofPerson[account.Person][withAgent] = ofPerson[account.Person][withAgent].Plus(spend)
 	}
 	agent := func(a store.Account) string { return a.Agent }
 	u := &Usage{

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -32,8 +31,13 @@ type Usage struct {
 	estimates *Bucket[string, *pb.Usage]
 	warnings  *Bucket[string, *pb.Note]
 
+	current, earlier monthCache
+}
+
+// A monthCache holds the totals of the month that was read last.
+type monthCache struct {
 	mu   sync.Mutex
-	last *monthTotals // the month that was read last
+	last *monthTotals
 }
 
 func openUsage(ctx context.Context, o opener) (_ *Usage, err error) {
@@ -102,29 +106,27 @@ func (u *Usage) Month(ctx context.Context, t time.Time) (map[Account]Spend, erro
 
 // MonthWithout is Month without the turn whose records have the given Id.
 func (u *Usage) MonthWithout(ctx context.Context, t time.Time, usageID string) (map[Account]Spend, error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if month := t.UTC().Format(monthLayout); u.last == nil || u.last.month != month {
-		u.last = newMonthTotals(month)
+	return u.read(ctx, &u.current, t, usageID)
+}
+
+// EarlierMonth is Month for a month that is over. It has a cache of its own, so it does not slow Month.
+func (u *Usage) EarlierMonth(ctx context.Context, t time.Time) (map[Account]Spend, error) {
+	return u.read(ctx, &u.earlier, t, "")
+}
+
+func (u *Usage) read(ctx context.Context, cache *monthCache, t time.Time, without string) (map[Account]Spend, error) {
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if month := t.UTC().Format(monthLayout); cache.last == nil || cache.last.month != month {
+		cache.last = newMonthTotals(month)
 	}
-	return u.read(ctx, u.last, t, usageID)
-}
-
-// MonthOnce is Month for a month that is seldom asked for. It remembers nothing, and does not delay Month.
-func (u *Usage) MonthOnce(ctx context.Context, t time.Time) (map[Account]Spend, error) {
-	return u.read(ctx, newMonthTotals(t.UTC().Format(monthLayout)), t, "")
-}
-
-// read adds the records that are new to m, and returns a copy of its totals.
-func (u *Usage) read(ctx context.Context, m *monthTotals, t time.Time, usageID string) (map[Account]Spend, error) {
+	m := cache.last
 	// The estimates are read first. In the other order, a turn that ends in between would be in neither.
 	err := replayUsage(ctx, u.estimates.stream, u.estimates.subject(estimatePrefix+"*"), m.estimatesRead, m.addEstimate)
 	if err == nil {
 		err = replayUsage(ctx, u.ledger, u.subject(t), m.ledgerRead, m.addEntry)
 	}
-	totals := maps.Clone(m.totals)
-	m.turns[usageID].subtractFrom(totals)
-	return totals, err
+	return m.totalsWithout(without), err
 }
 
 func (u *Usage) subject(t time.Time) string {

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"hash/maphash"
 	"strings"
 	"time"
-	"unique"
 
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -42,25 +42,36 @@ type monthTotals struct {
 	month string
 	// These are the sequences of the last records that were added.
 	estimatesRead, ledgerRead uint64
-	turns                     map[string]countedTurn // by the records' Id
-	totals                    map[Account]Spend
+	// turns has a hash of the records' Id as its key, which takes a sixth of the memory.
+	turns  map[uint64]countedTurn
+	seed   maphash.Seed
+	totals map[Account]*accountTotal
 }
 
-// A countedTurn is one turn's share of the totals. The zero value has no share.
-type countedTurn struct {
-	account unique.Handle[Account]
+type accountTotal struct {
+	account Account
 	spend   Spend
+}
+
+// A countedTurn is one turn's share of a total. The zero value has no share.
+type countedTurn struct {
+	total                 *accountTotal
+	costUSD, estimatedUSD float64
 	// inLedger is set once the turn's entry has been read. Its estimates no longer matter then.
 	inLedger bool
 }
 
 func newMonthTotals(month string) *monthTotals {
-	return &monthTotals{month: month, turns: map[string]countedTurn{}, totals: map[Account]Spend{}}
+	return &monthTotals{
+		month: month, turns: map[uint64]countedTurn{}, seed: maphash.MakeSeed(), totals: map[Account]*accountTotal{},
+	}
 }
+
+func (m *monthTotals) key(usageID string) uint64 { return maphash.String(m.seed, usageID) }
 
 func (m *monthTotals) addEstimate(usage *pb.Usage, sequence uint64) {
 	m.estimatesRead = sequence
-	if !m.turns[usage.Id].inLedger {
+	if !m.turns[m.key(usage.Id)].inLedger {
 		m.replace(usage, false)
 	}
 }
@@ -71,24 +82,41 @@ func (m *monthTotals) addEntry(usage *pb.Usage, sequence uint64) {
 }
 
 func (m *monthTotals) replace(usage *pb.Usage, inLedger bool) {
-	m.turns[usage.Id].subtractFrom(m.totals)
-	delete(m.turns, usage.Id)
+	key := m.key(usage.Id)
+	if earlier, counted := m.turns[key]; counted {
+		delete(m.turns, key)
+		if earlier.total.spend = earlier.remainder(); earlier.total.spend.Turns == 0 {
+			delete(m.totals, earlier.total.account)
+		}
+	}
 	account := AccountOf(usage)
 	if !strings.HasPrefix(account.Day, m.month) {
 		return // The estimates of all months are stored together.
 	}
-	spend := Spend{Turns: 1, CostUSD: usage.CostUsd, EstimatedUSD: usage.EstimatedUsd}
-	m.turns[usage.Id] = countedTurn{account: unique.Make(account), spend: spend, inLedger: inLedger}
-	m.totals[account] = m.totals[account].Plus(spend)
+	total := m.totals[account]
+	if total == nil {
+		total = &accountTotal{account: account}
+		m.totals[account] = total
+	}
+	total.spend = total.spend.Plus(Spend{Turns: 1, CostUSD: usage.CostUsd, EstimatedUSD: usage.EstimatedUsd})
+	m.turns[key] = countedTurn{total, usage.CostUsd, usage.EstimatedUsd, inLedger}
 }
 
-func (c countedTurn) subtractFrom(totals map[Account]Spend) {
-	if c.spend.Turns == 0 {
-		return
+// remainder returns the turn's total without the turn.
+func (c countedTurn) remainder() Spend {
+	return c.total.spend.Plus(Spend{-1, -c.costUSD, -c.estimatedUSD})
+}
+
+// totalsWithout returns a copy of the totals, without the turn whose records have the given Id.
+func (m *monthTotals) totalsWithout(usageID string) map[Account]Spend {
+	totals := make(map[Account]Spend, len(m.totals))
+	for account, total := range m.totals {
+		totals[account] = total.spend
 	}
-	account := c.account.Value()
-	totals[account] = totals[account].Plus(Spend{-1, -c.spend.CostUSD, -c.spend.EstimatedUSD})
-	if totals[account].Turns == 0 {
-		delete(totals, account)
+	if turn, counted := m.turns[m.key(usageID)]; counted {
+		if totals[turn.total.account] = turn.remainder(); turn.remainder().Turns == 0 {
+			delete(totals, turn.total.account)
+		}
 	}
+	return totals
 }

@@ -17,12 +17,15 @@ import (
 // usageInterval is how often the console reads the usage that is new.
 const usageInterval = 30 * time.Second
 
-// followUsage keeps this month's totals current until ctx ends. A page then has little to read, and the totals
-// lose the name of a forgotten person although nobody opens one.
+// followUsage keeps the totals of this month and the last one current until ctx ends. A page then has little to
+// read, and the totals lose the name of a forgotten person although nobody opens one.
 func (c *console) followUsage(ctx context.Context) {
 	for ctx.Err() == nil {
 		connected, cancel := c.whileConnected(ctx, requestTimeout)
-		_, _ = c.stores.Usage.Month(connected, time.Now()) // A page that needs the totals reports the error.
+		now := time.Now().UTC()
+		// A page that needs the totals reports the errors.
+		_, _ = c.stores.Usage.Month(connected, now)
+		_, _ = c.stores.Usage.EarlierMonth(connected, now.AddDate(0, 0, -now.Day()))
 		cancel()
 		_ = backoff.Sleep(ctx, usageInterval)
 	}
@@ -51,7 +54,7 @@ func (c *console) usagePage(r *request) (page, error) {
 	if err != nil || month.After(now) {
 		return page{}, fail(http.StatusBadRequest, "The month must be written like "+thisMonth+", and cannot be a later one.")
 	}
-	read := c.stores.Usage.MonthOnce
+	read := c.stores.Usage.EarlierMonth
 	if asked == thisMonth {
 		read = c.stores.Usage.Month
 	}
