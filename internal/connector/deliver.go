@@ -32,6 +32,7 @@ func (m *pendingMessage) deliver(r Reply, from int) error {
 		from = 0 // The reply that was partly sent has expired, and this is the notice that says so.
 	}
 	var failure error
+	late := false
 	for i := from; i < len(parts); i++ {
 		err := m.send(m.inbox.leaderCtx, m.reportFailures(r, parts[i]))
 		if err != nil && !m.inbox.isLeader() {
@@ -40,6 +41,8 @@ func (m *pendingMessage) deliver(r Reply, from int) error {
 		if err != nil {
 			failure = err
 			m.apologise(err)
+		} else if i == 0 {
+			late = m.needsLateNotice()
 		}
 		switch {
 		case post != nil:
@@ -57,6 +60,9 @@ func (m *pendingMessage) deliver(r Reply, from int) error {
 		if err := post.report(lastReportTimeout); err != nil {
 			return err
 		}
+	}
+	if late {
+		m.sendLateNotice()
 	}
 	m.inbox.client.RecordDelivery(m.receiptCopy().Envelope, r.Outcome, len(parts), failure)
 	return m.closeReceipt(r.Unprompted && failure != nil)
@@ -93,11 +99,15 @@ func (m *pendingMessage) reportFailures(r Reply, part Part) Part {
 	}
 }
 
-// sendAhead sends something other than the reply while the turn waits or runs. It stops at the first
-// part that fails.
+// sendAhead sends something other than the reply while the turn waits or runs.
 func (m *pendingMessage) sendAhead(ctx context.Context, r Reply) error {
 	m.queue.sending.Lock()
 	defer m.queue.sending.Unlock()
+	return m.sendParts(ctx, r)
+}
+
+// sendParts stops at the first part that fails. The caller holds the queue's lock for sending.
+func (m *pendingMessage) sendParts(ctx context.Context, r Reply) error {
 	for _, part := range m.plan(r) {
 		if err := m.send(ctx, part); err != nil {
 			return err
@@ -129,10 +139,8 @@ func (m *pendingMessage) apologise(cause error) {
 	m.log.Error("could not deliver part of a reply", "error", cause)
 	apology := notice.New(m.turn, pb.Status_STATUS_FAILED, "Part of my reply could not be delivered.")
 	r := Reply{Outcome: apology, ID: id.Hash(string(m.turn), "apology"), Address: m.address}
-	for _, part := range m.plan(r) {
-		if err := m.send(m.inbox.leaderCtx, part); err != nil {
-			m.log.Error("could not tell the user about the undelivered part", "error", err)
-		}
+	if err := m.sendParts(m.inbox.leaderCtx, r); err != nil {
+		m.log.Error("could not tell the user about the undelivered part", "error", err)
 	}
 }
 

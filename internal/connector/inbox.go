@@ -188,7 +188,7 @@ func (in *Inbox) listen(ctx context.Context) error {
 					Envelope: &pb.Envelope{Key: DeliveryKey(req.Body.Key), Conversation: "delivery " + req.Body.Chat},
 					Address:  cmp.Or(req.Body.Address, target.Address(req.Body.Chat)),
 					Outcome:  cmp.Or(req.Body.Outcome, &pb.Outcome{}),
-					Approval: req.Body.Approval,
+					Approval: req.Body.Approval, LateNotice: req.Body.LateNotice,
 				})
 			})
 		if err != nil {

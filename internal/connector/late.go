@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/openstation-dev/openstation/internal/admission"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
+	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -19,6 +21,9 @@ const (
 	tooOldProblem = "I could not answer a message of yours for a week, and I may have done some of the work. " +
 		"Send it again if you still need it."
 )
+
+// lateDelivery is how long a delivery may wait for its channel before its late notice is sent.
+const lateDelivery = time.Minute
 
 var errTooOld = errors.New("the message is too old to start a turn")
 
@@ -67,5 +72,24 @@ func (m *pendingMessage) tellDelayed(ctx context.Context) {
 	if admitted && !turn.Background && m.tell(ctx, delayedNotice) {
 		// If this write fails, the next leader tells the sender again.
 		_ = m.updateReceipt(func(receipt *pb.Receipt) { receipt.ToldWaiting = true })
+	}
+}
+
+// needsLateNotice reports whether a delivery has a late notice, and has waited long enough to send it.
+func (m *pendingMessage) needsLateNotice() bool {
+	m.receiptMu.Lock()
+	defer m.receiptMu.Unlock()
+	receipt := m.receipt.Record
+	return receipt.LateNotice != "" && time.Since(receipt.Received.AsTime()) > lateDelivery
+}
+
+// sendLateNotice only logs a failure, because the reply itself has arrived.
+func (m *pendingMessage) sendLateNotice() {
+	r := Reply{
+		Outcome: textOutcome(m.receiptCopy().LateNotice), ID: id.Hash(string(m.turn), "late"), Address: m.address,
+		Unprompted: true,
+	}
+	if err := m.sendParts(m.inbox.leaderCtx, r); err != nil {
+		m.log.Warn("could not tell the user that a reply is late", "error", err)
 	}
 }

@@ -50,6 +50,11 @@ func LateNote(due time.Time, skipped int, now time.Time) string {
 	return strings.Join(sentences, " ")
 }
 
+// DelayNotice returns the text that follows a reminder which was on time until its channel delayed it.
+func DelayNotice(due time.Time) string {
+	return "That reminder was late, because I could not send it sooner. It was due on " + FormatTime(due) + "."
+}
+
 // An Audience says who can read an answer.
 type Audience struct {
 	Conversation id.Conversation

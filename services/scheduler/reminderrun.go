@@ -65,9 +65,14 @@ func reminderDelivery(r connector.Reply, to address, now time.Time) *pb.Delivery
 	if from.Task && now.Sub(from.Fired) <= maxTaskDuration {
 		now = from.Fired
 	}
-	note := reminder.LateNote(reminder.InZone(from.Due, from.Timezone), from.Skipped, now)
+	due := reminder.InZone(from.Due, from.Timezone)
+	note := reminder.LateNote(due, from.Skipped, now)
 	if note != "" && reply.HasContent(outcome) {
 		outcome.Text = strings.TrimSpace(markdown.Escape(note) + "\n\n" + outcome.Text)
 	}
-	return &pb.Delivery{Key: r.ID, Chat: to.Chat, Address: from.Reply, Outcome: outcome}
+	delivery := &pb.Delivery{Key: r.ID, Chat: to.Chat, Address: from.Reply, Outcome: outcome}
+	if reminder.LateNote(due, 0, now) == "" { // The message itself does not say that it is late.
+		delivery.LateNotice = markdown.Escape(reminder.DelayNotice(due))
+	}
+	return delivery
 }

@@ -233,6 +233,26 @@ func TestOccurrencesDoNotPileUpWhileAChatIsDown(t *testing.T) {
 	f.received("topic often")
 }
 
+func TestAReminderThatItsChannelDelayedIsFollowedByANotice(t *testing.T) {
+	f := newReminderFixture(t)
+	f.startReplica()
+	f.add("once", "")
+	f.failure.Store(&os.ErrDeadlineExceeded)
+	f.visit("2027-01-01T09:00:00+01:00")
+	f.stopChat()
+	// The connector reads the real clock, so the test makes its receipt an hour older.
+	open, err := f.chat.Receipts.Select(t.Context(), func(r *pb.Receipt) bool { return !r.Closed })
+	servicetest.Must(t, err)
+	testkit.Equal(t, len(open), 1)
+	open[0].Record.Received = timestamppb.New(time.Now().Add(-time.Hour))
+	servicetest.Must(t, f.chat.Receipts.Set(t.Context(), open[0].Key, open[0].Record))
+	f.failure.Store(nil)
+	f.startChat()
+	f.reach("01T10:00")
+	f.received("topic once", "topic That reminder was late, because I could not send it sooner. "+
+		"It was due on Fri 2027-01-01 09:00 (Europe/Berlin).")
+}
+
 func TestARejectedManifestDelaysAReminderAndDoesNotEndIt(t *testing.T) {
 	for name, mistake := range map[string]string{
 		"the person is hidden": "people: []",

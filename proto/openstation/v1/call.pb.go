@@ -280,7 +280,9 @@ type Delivery struct {
 	Approval string `protobuf:"bytes,4,opt,name=approval,proto3" json:"approval,omitempty"`
 	// An Envelope's reply_address. If it is set, the reply goes there, and chat only names the
 	// recipient in reports.
-	Address       string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	// A line of Markdown that the connector sends after the reply, if the channel delayed the reply by over a minute.
+	LateNotice    string `protobuf:"bytes,6,opt,name=late_notice,json=lateNotice,proto3" json:"late_notice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +348,13 @@ func (x *Delivery) GetApproval() string {
 func (x *Delivery) GetAddress() string {
 	if x != nil {
 		return x.Address
+	}
+	return ""
+}
+
+func (x *Delivery) GetLateNotice() string {
+	if x != nil {
+		return x.LateNotice
 	}
 	return ""
 }
@@ -1085,13 +1094,15 @@ const file_openstation_v1_call_proto_rawDesc = "" +
 	"\x04body\"\x05\n" +
 	"\x03Ack\"'\n" +
 	"\tAdmission\x12\x1a\n" +
-	"\badmitted\x18\x01 \x01(\bR\badmitted\"\x99\x01\n" +
+	"\badmitted\x18\x01 \x01(\bR\badmitted\"\xba\x01\n" +
 	"\bDelivery\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04chat\x18\x02 \x01(\tR\x04chat\x121\n" +
 	"\aoutcome\x18\x03 \x01(\v2\x17.openstation.v1.OutcomeR\aoutcome\x12\x1a\n" +
 	"\bapproval\x18\x04 \x01(\tR\bapproval\x12\x18\n" +
-	"\aaddress\x18\x05 \x01(\tR\aaddress\"\x1d\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\x12\x1f\n" +
+	"\vlate_notice\x18\x06 \x01(\tR\n" +
+	"lateNotice\"\x1d\n" +
 	"\vApprovalRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"$\n" +
 	"\x0eApprovalClosed\x12\x12\n" +

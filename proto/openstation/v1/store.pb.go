@@ -390,7 +390,9 @@ type Receipt struct {
 	// Where the parts of a job's post have been sent so far.
 	PostPlaces []*PostPlace `protobuf:"bytes,25,rep,name=post_places,json=postPlaces,proto3" json:"post_places,omitempty"`
 	// What the channel noted before its latest send, by the id of the reply, in the connector's own encoding.
-	SendNotes     map[string]string `protobuf:"bytes,40,rep,name=send_notes,json=sendNotes,proto3" json:"send_notes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	SendNotes map[string]string `protobuf:"bytes,40,rep,name=send_notes,json=sendNotes,proto3" json:"send_notes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A Delivery's late_notice.
+	LateNotice    string `protobuf:"bytes,45,opt,name=late_notice,json=lateNotice,proto3" json:"late_notice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -570,6 +572,13 @@ func (x *Receipt) GetSendNotes() map[string]string {
 		return x.SendNotes
 	}
 	return nil
+}
+
+func (x *Receipt) GetLateNotice() string {
+	if x != nil {
+		return x.LateNotice
+	}
+	return ""
 }
 
 // A Download is an attachment that is fetched once its sender is admitted.
@@ -1471,7 +1480,7 @@ const file_openstation_v1_store_proto_rawDesc = "" +
 	"\x04turn\x18\x01 \x01(\tR\x04turn\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\tR\x06sender\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12#\n" +
-	"\rmore_expected\x18\x04 \x01(\bR\fmoreExpected\"\x83\a\n" +
+	"\rmore_expected\x18\x04 \x01(\bR\fmoreExpected\"\xa4\a\n" +
 	"\aReceipt\x124\n" +
 	"\benvelope\x18\x01 \x01(\v2\x18.openstation.v1.EnvelopeR\benvelope\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x126\n" +
@@ -1499,7 +1508,9 @@ const file_openstation_v1_store_proto_rawDesc = "" +
 	"\vpost_places\x18\x19 \x03(\v2\x19.openstation.v1.PostPlaceR\n" +
 	"postPlaces\x12E\n" +
 	"\n" +
-	"send_notes\x18( \x03(\v2&.openstation.v1.Receipt.SendNotesEntryR\tsendNotes\x1a<\n" +
+	"send_notes\x18( \x03(\v2&.openstation.v1.Receipt.SendNotesEntryR\tsendNotes\x12\x1f\n" +
+	"\vlate_notice\x18- \x01(\tR\n" +
+	"lateNotice\x1a<\n" +
 	"\x0eSendNotesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x90\x01\n" +
