@@ -64,17 +64,18 @@ func TestTheConsoleWithTheShippedRights(t *testing.T) {
 	link := reply("/login", "works once")
 	reply("Is this safe? "+link, "signin-removed")
 	admin := harness.SignIn(t, link)
-	mailbox.Deliver("Cc: eve@example.com\r\nReply-To: eve@example.com\r\n" +
-		mail.Letter{From: "bob@example.com", Subject: "Hi", Text: "/login", ID: "1@example.com"}.String())
+	mailbox.Deliver(mail.Letter{
+		From: "bob@example.com", Subject: "Hi", Text: "/login", ID: "1@example.com",
+		Fields: []string{"Cc: eve@example.com", "Reply-To: eve@example.com"},
+	}.String())
 	member := harness.SignIn(t, mailbox.Await("bob@example.com", "works once").Text)
 	contains(t, member.Page("/"), "bob", "Member")
 	testkit.Equal(t, len(mailbox.SentTo("eve@example.com")), 0, "mails to Cc and Reply-To")
 	operator := harness.SignIn(t, run(t, d.command("operator", "console")))
 	contains(t, harness.SignIn(t, run(t, d.command("operator", "console", "--as", "bob"))).Page("/"), "console as")
 	member.AwaitLive(member.StartChat("By console, with "+link), "echo: By console")
-	jobs := admin.Page("/jobs")
-	_, jobs = admin.Post(html.UnescapeString(regexp.MustCompile(`action="(/jobs/[^"]+/run)"`).FindStringSubmatch(jobs)[1]), nil)
-	contains(t, jobs, "digest")
+	status, _ := admin.Post("/jobs/schedule:digest/run", nil)
+	testkit.Equal(t, status, http.StatusOK, "Run now")
 	servicetest.Eventually(t, "the job's reply", func() bool {
 		return strings.Contains(tg.Replies(ada.ID)[len(tg.Replies(ada.ID))-1].Text, "Sum it up.")
 	})
