@@ -60,7 +60,8 @@ func TestAConnectorKeepsToItsOwn(t *testing.T) {
 			"$JS.API.STREAM.MSG.GET.OBJ_shop--" + other + "-files",
 			"$JS.API.CONSUMER.CREATE.OBJ_shop--" + other + "-files.x",
 			"$KV.shop--" + other + "-receipts.x", "$KV.shop--leases.connector." + other, "$KV.shop--leases.x",
-			"_INBOX.bridge.x",
+			"_INBOX.bridge.x", "_INBOX.console.x", "os.shop.call.console.link." + name, "$KV.shop--console-signins.x",
+			"os.shop.call.console.chat-send." + name,
 			"$JS.API.STREAM.CREATE.KV_shop--" + name + "-notes", "$JS.API.STREAM.UPDATE.KV_shop--" + name + "-notes",
 		}) {
 			servicetest.Must(t, conn.Publish(subject, nil))
@@ -78,6 +79,28 @@ func TestAConnectorKeepsToItsOwn(t *testing.T) {
 		}
 	}
 	server.AwaitLog("Publish Violation") // TestTheComposeStack relies on this wording.
+}
+
+func TestTheConsoleWritesOnlyItsOwnAndReadsNoTranscript(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, plainWorkspace(t), nil)
+	d.start("nats")
+	b := d.connect("console", "console", &servicetest.Buffer{})
+	own := []string{"$KV.shop--console-signins.x", "$JS.API.STREAM.MSG.GET.shop--events"}
+	for _, subject := range slices.Concat(own, []string{
+		"$JS.API.STREAM.MSG.GET.shop--transcripts", "$JS.API.CONSUMER.CREATE.shop--transcripts.x",
+		"$JS.API.STREAM.MSG.GET.OBJ_shop--telegram-files", "$JS.API.STREAM.MSG.GET.KV_shop--email-notes",
+		"$KV.shop--approvals.x", "$KV.shop--turns.x", "$KV.shop--reminders.x", "$KV.shop--telegram-receipts.x",
+		"os.shop.usage.x", "os.shop.events.console.decided", "$JS.API.STREAM.PURGE.shop--events",
+		"os.shop.call.executor.x.console", "os.shop.call.turnrunner.run.console", "os.shop.call.all.stop.console",
+		"os.shop.call.bridge.message.repl", "_INBOX.bridge.x", "$JS.API.STREAM.CREATE.KV_shop--leases",
+	}) {
+		servicetest.Must(t, b.Publish(subject, nil))
+		servicetest.Must(t, b.Flush())
+		if refused := strings.Contains(fmt.Sprint(b.LastError()), `"`+subject+`"`); refused == slices.Contains(own, subject) {
+			t.Errorf("the console publishing to %s: refused is %t", subject, refused)
+		}
+	}
 }
 
 func TestEachServiceWritesOnlyItsOwnEvents(t *testing.T) {

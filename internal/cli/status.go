@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/openstation-dev/openstation/internal/gate"
 	"github.com/openstation-dev/openstation/internal/report"
 	"github.com/openstation-dev/openstation/internal/service"
 )
@@ -19,7 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 			var status *report.Status
 			err := printReport(a, cmd, asJSON, func(ctx context.Context, env *service.Runtime) (*report.Status, error) {
 				status = report.ReadStatus(ctx, env.Bus, env.Workspace)
-				status.CheckFiles(env.Root)
+				status.CheckFiles(env.Root, gate.Check)
 				return status, nil
 			})
 			if err == nil && check && !status.Healthy() {

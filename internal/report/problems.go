@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/openstation-dev/openstation/internal/gate"
 	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
@@ -35,13 +34,14 @@ func union(known, more []string) []string {
 
 // CheckFiles adds the problems in the files at root, unless a live service has
 // reported on them. The gates that count are the ones that an executor reads.
-func (s *Status) CheckFiles(root string) {
+// CheckGates is gate.Check, which is a parameter so that the console does not link it.
+func (s *Status) CheckFiles(root string, checkGates func(root string, m *manifest.Manifest) error) {
 	m, err := manifest.Load(root)
 	switch {
 	case err != nil && len(s.Manifest) == 0:
 		s.Manifest = manifest.Describe(err)
 	case err == nil && !slices.ContainsFunc(s.Services, func(service Service) bool { return service.Executor != nil }):
-		s.Gates = union(s.Gates, manifest.Describe(gate.Check(root, m)))
+		s.Gates = union(s.Gates, manifest.Describe(checkGates(root, m)))
 	}
 }
 

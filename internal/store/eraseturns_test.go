@@ -17,7 +17,7 @@ func TestWithoutTextDropsOnlyTheFieldsThatHoldText(t *testing.T) {
 		Status: pb.Status_STATUS_ANSWERED, Text: "text", Buttons: []*pb.Button{{}}, Files: []*pb.File{{}}, Agent: "a",
 		CostUsd: 1, Calls: []*pb.ToolCall{{}}, Stops: "1", Earlier: []*pb.Passage{{}}, MergedInto: "2",
 		Drops: []string{"3"}, RecordedAs: "4", CostEstimated: true, Heard: []*pb.Heard{{}},
-		Silence: pb.Silence_SILENCE_NO_REPLY, PostOf: "5",
+		Silence: pb.Silence_SILENCE_NO_REPLY, PostOf: "5", AddsSignInLink: true,
 	}).ProtoReflect()
 	var dropped []protoreflect.Name
 	for i, fields := 0, kept.Descriptor().Fields(); i < fields.Len(); i++ {
@@ -25,5 +25,7 @@ func TestWithoutTextDropsOnlyTheFieldsThatHoldText(t *testing.T) {
 			dropped = append(dropped, fields.Get(i).Name())
 		}
 	}
-	testkit.Equal(t, dropped, []protoreflect.Name{"text", "buttons", "files", "calls", "earlier", "heard"})
+	// adds_sign_in_link stands for text that the bridge adds later.
+	testkit.Equal(t, dropped,
+		[]protoreflect.Name{"text", "buttons", "files", "calls", "earlier", "heard", "adds_sign_in_link"})
 }
