@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -47,14 +48,15 @@ func (s *station) footprint() footprint {
 	return f
 }
 
-// serveInstalled runs serve from a new copy of its binary, as after unpacking a release archive. How many of
-// a binary's pages Linux maps depends on how the file was written, so both builds must be written alike.
+// serveInstalled runs serve from a copy of its binary that tar has unpacked, as from a release archive. How
+// many of a binary's pages Linux maps depends on how the file was written, by up to 8 MiB.
 func (s *station) serveInstalled() {
 	s.b.Helper()
-	content, err := os.ReadFile(s.Openstation)
-	servicetest.Must(s.b, err)
-	s.Openstation = filepath.Join(s.b.TempDir(), "openstation")
-	servicetest.Must(s.b, os.WriteFile(s.Openstation, content, 0o700))
+	from, name := filepath.Split(s.Openstation)
+	to := s.b.TempDir()
+	unpack := exec.Command("sh", "-c", `tar -cf - -C "$1" "$2" | tar -xf - -C "$3"`, "sh", from, name, to)
+	servicetest.Must(s.b, unpack.Run())
+	s.Openstation = filepath.Join(to, name)
 	s.UseFakeClaude()
 	s.process = s.Serve()
 }
@@ -79,11 +81,16 @@ func BenchmarkMemory(b *testing.B) {
 		report(when, f, released.footprint(), atMost(40), atMost(10))
 		return f
 	}
+	// The builds take short rounds in alternation, so that both have rested equally long afterwards.
 	use := func(turns int) (busy, releaseBusy footprint) {
-		rate(releasedChats, turns, "hello")
-		releaseBusy = released.footprint()
-		rate(ourChats, turns, "hello")
-		return ours.footprint(), releaseBusy
+		const round = 250
+		for range turns / round {
+			rate(releasedChats, round, "hello")
+			releaseBusy = released.footprint()
+			rate(ourChats, round, "hello")
+			busy = ours.footprint()
+		}
+		return busy, releaseBusy
 	}
 
 	results.heading("Memory of serve, default settings, against the release (MiB)")
