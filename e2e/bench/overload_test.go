@@ -47,7 +47,7 @@ func (s *station) overload(label string, wantRefused target) {
 	defer cancel()
 	var answered, refused, interrupted, failed, lost float64
 	for _, c := range chats {
-		switch reply, err := s.telegram.Reply(ctx, c.id, 0); {
+		switch reply, err := c.nextReply(ctx); {
 		case err != nil:
 			lost++
 		case checkEcho(fmt.Sprint("hello ", c.id), reply.Text) == nil:

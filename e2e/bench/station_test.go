@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -110,8 +111,9 @@ func (s *station) mustHaveStarted(start string, turns int) {
 // A chat is one person's conversation. It takes one turn at a time.
 type chat struct {
 	*station
-	id    int64
-	turns int
+	id int64
+	// turns counts the person's messages, and read counts the bot's.
+	turns, read int
 }
 
 func (s *station) newChat() *chat {
@@ -135,12 +137,23 @@ func (c *chat) turn(ctx context.Context, words string) (time.Duration, error) {
 	person, text := telegram.Person(c.id, "Ada"), numbered(words, c.turns)
 	began := time.Now()
 	c.telegram.Say(telegram.DM(person), person, text)
-	reply, err := c.telegram.Reply(ctx, c.id, c.turns)
+	reply, err := c.nextReply(ctx)
 	c.turns++
 	if err == nil {
 		err = checkEcho(text, reply.Text)
 	}
 	return reply.At.Sub(began), err
+}
+
+// nextReply waits for the bot's next message, other than the notice that a turn is waiting.
+func (c *chat) nextReply(ctx context.Context) (telegram.Sent, error) {
+	for {
+		reply, err := c.telegram.Reply(ctx, c.id, c.read)
+		c.read++
+		if err != nil || !strings.Contains(reply.Text, "Your message is in line") {
+			return reply, err
+		}
+	}
 }
 
 // time takes a turn, and returns its milliseconds.

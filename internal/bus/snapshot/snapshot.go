@@ -1,7 +1,7 @@
 // Package snapshot copies a JetStream stream to a folder and back, in the layout of `nats stream backup`.
 // It needs NATS 2.15 or later.
 //
-// The jsm.go library does the same, but costs every process that links it about 2 MiB of memory.
+// The jsm.go library does the same, but it parses many templates at the start of every process that links it.
 package snapshot
 
 import (

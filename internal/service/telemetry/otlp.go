@@ -74,7 +74,8 @@ func (c *otlpClient) post(ctx context.Context, body []byte) (retry bool, after t
 		retry = true
 	}
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // Without a number, the usual delay applies.
-	return retry, time.Duration(seconds) * time.Second, fmt.Errorf("the collector answered %s: %q", response.Status, answer)
+	after = time.Duration(seconds) * time.Second
+	return retry, after, fmt.Errorf("the collector answered %s: %q", response.Status, answer)
 }
 
 func isNetworkError(err error) bool {
