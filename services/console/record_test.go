@@ -61,7 +61,8 @@ func TestTurnsAreFilteredAndPaged(t *testing.T) {
 	testkit.Contains(t, admin.page("/turns?q=(ref+"+late.Turn[:8]+")"), "late in the evening")
 	testkit.Contains(t, admin.page("/turns?person=cy&q=EVENING"), "late in the evening", "reached the start")
 	for _, bad := range []string{
-		"/turns?from=March", "/turns?zone=Mars", "/turns?outcome=fine", "/turns?before=x", "/audit.csv?to=x", "/usage?month=x",
+		"/turns?from=March", "/turns?zone=Mars", "/turns?outcome=fine", "/turns?before=x",
+		"/audit.csv?to=x", "/usage?month=x",
 	} {
 		testkit.Equal(t, admin.get(bad).status, http.StatusBadRequest, bad)
 	}
@@ -142,7 +143,8 @@ func TestAFailedExportDoesNotLookComplete(t *testing.T) {
 	ack, err := js.Publish(t.Context(), f.bridge.Bus.Subject("events", "bridge", "called"), newer)
 	servicetest.Must(t, err)
 	now := timestamppb.Now()
-	entry, err := proto.Marshal(&pb.EventBlock{Last: ack.Sequence, Stored: &pb.EventBlock_Period{Earliest: now, Latest: now}})
+	period := &pb.EventBlock_Period{Earliest: now, Latest: now}
+	entry, err := proto.Marshal(&pb.EventBlock{Last: ack.Sequence, Stored: period})
 	servicetest.Must(t, err)
 	stored, err := proto.Marshal(&pb.Stored{Format: 1, Record: entry})
 	servicetest.Must(t, err)

@@ -84,11 +84,11 @@ func recordAccessRows(f *fixture) []accessRow {
 	f.recordUsage(&pb.Usage{Time: at, Agent: "notes", Job: "schedule recorded", CostUsd: 43.21})
 
 	bobsOnly := statuses{401, 200, 404, 200, 200}
-	said, calls := []string{message}, []string{input}
+	said, calls, others := []string{message}, []string{input}, []string{adas}
 	return []accessRow{
-		{pattern: "GET /turns", path: "/turns?channel=telegram", want: forSignedIn(200), bobs: said, adminOnly: []string{adas}},
+		{pattern: "GET /turns", path: "/turns?channel=telegram", want: forSignedIn(200), bobs: said, adminOnly: others},
 		{pattern: "GET /turns", path: "/turns?person=bob&channel=telegram", want: forSignedIn(200), bobs: said},
-		{pattern: "GET /turns", path: "/turns?q=" + bob.id[:8], want: forSignedIn(200), bobs: said, adminOnly: []string{adas}},
+		{pattern: "GET /turns", path: "/turns?q=" + bob.id[:8], want: forSignedIn(200), bobs: said, adminOnly: others},
 		{pattern: "GET /turns", path: "/turns?q=ded+ANSWER&channel=telegram", want: forSignedIn(200), bobs: said},
 		{
 			pattern: "GET /turns/{id}", path: "/turns/" + bob.id, want: bobsOnly,
@@ -100,11 +100,11 @@ func recordAccessRows(f *fixture) []accessRow {
 		{pattern: "GET /audit.json", path: "/audit.json", want: forAdmins(200), adminOnly: calls},
 		{
 			pattern: "GET /conversations", path: "/conversations?channel=telegram", want: forSignedIn(200),
-			bobs: []string{bob.conversation}, adminOnly: []string{adas},
+			bobs: []string{bob.conversation}, adminOnly: others,
 		},
 		{
 			pattern: "GET /conversations/{id}", path: "/conversations/" + bob.conversation, want: bobsOnly,
-			bobs: []string{message, reply}, adminOnly: []string{adas},
+			bobs: []string{message, reply}, adminOnly: others,
 		},
 		{pattern: "GET /people", path: "/people", want: forAdmins(200), adminOnly: []string{stranger}},
 		{

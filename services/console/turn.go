@@ -105,8 +105,8 @@ func timelineOf(t *query.Turn) (steps []timelineStep) {
 		title := "Merged into another turn, which has the reply and the cost"
 		add(timelineStep{Time: r.Time, Title: title, Icon: "right", Link: r.MergedInto})
 	} else if r != nil {
-		outcome := shownTurn{t}.Outcome()
-		add(timelineStep{Kind: "reply", Time: r.Time, Title: outcome.Label, Icon: "agents", Tone: outcome.Tone, Link: r.Stops})
+		end := shownTurn{t}.Outcome()
+		add(timelineStep{Kind: "reply", Time: r.Time, Title: end.Label, Icon: "agents", Tone: end.Tone, Link: r.Stops})
 	}
 	for _, d := range t.Deliveries {
 		title := fmt.Sprintf("Delivered on %s, in %s", d.Connector, formatCount(int(d.Parts), "message"))
