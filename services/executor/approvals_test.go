@@ -75,6 +75,7 @@ func testApprovers(t *testing.T, options executor.Options) {
 		"Bash(touch a) refused=true; Bash(touch b) refused=false; Bash(mkdir c) refused=false; Bash(rm b) refused=true")
 	testkit.Equal(t, !s.exists("a") && s.exists("b") && s.exists("c"), true)
 	s.logged("approval decided", turn.id, "touch a", "decision=deny", "by=ada")
+	s.logged("tool call refused", turn.id, "touch a", `allow_with=""`)
 	s.logged("approval decided", turn.id, "mkdir c", "decision=allow_session", "by=ada")
 
 	// The grant moves with the session, and covers that call alone.

@@ -66,7 +66,8 @@ func (t *claudeTurn) onReturn(end claude.Returned, p *session.Process) {
 	known.call.Input = nil // The input can be a whole file, and is no longer needed.
 }
 
-// onRefusal logs a refused call once, with the rule that would allow it.
+// onRefusal logs a refused call once, with the rule that would allow it. It suggests no rule for a call that an
+// approver has denied, because that rule would skip the approver.
 func (t *claudeTurn) onRefusal(call claude.Call) {
 	entry := t.calls.entry(call)
 	if entry.Refused {
@@ -74,8 +75,11 @@ func (t *claudeTurn) onRefusal(call claude.Call) {
 	}
 	entry.Refused = true
 	t.runner.metrics.refused.WithLabelValues(t.turn.Agent).Inc()
-	t.log.Warn("tool call refused", "tool", entry.Tool, "call", t.loggable(call.Target()),
-		"allow_with", t.loggable(t.plan.Policy.Suggest(call.Tool, call.Input)))
+	var rule string
+	if !t.recorded.wasDeniedByApprover(call) {
+		rule = t.plan.Policy.Suggest(call.Tool, call.Input)
+	}
+	t.log.Warn("tool call refused", "tool", entry.Tool, "call", t.loggable(call.Target()), "allow_with", t.loggable(rule))
 }
 
 func (t *claudeTurn) loggable(text string) string { return loggable(t.runner.hide, text) }

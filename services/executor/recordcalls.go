@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/openstation-dev/openstation/internal/record"
@@ -45,6 +46,8 @@ type callRecorder struct {
 	open  map[string]*recordedCall // by claude's id
 	count map[string]int           // how many calls have had each of claude's ids
 	all   []*recordedCall
+	// denied holds claude's ids of the calls that an approver has denied.
+	denied []string
 }
 
 type recordedCall struct {
@@ -165,7 +168,16 @@ func (r *callRecorder) Decided(ctx context.Context, call claude.Call, decided *p
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c.decision = decided.Decision
+	if decided.Decision == pb.Decision_DECISION_DENY && decided.Approver != "" {
+		r.denied = append(r.denied, call.ID)
+	}
 	return nil
+}
+
+func (r *callRecorder) wasDeniedByApprover(call claude.Call) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Contains(r.denied, call.ID)
 }
 
 // end records a call's result. It fails if the call ran although it was never released.
