@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/openstation-dev/openstation/internal/admission"
+	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/chat/notice"
 	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/cli/escape"
@@ -74,6 +76,10 @@ func (a *app) runCommand() *cobra.Command {
 
 func (a *app) runJob(ctx context.Context, cmd *cobra.Command, run *pb.ManualRun, to *manifest.Destination) error {
 	options := station.Options{Executor: executor.Options{NoSpares: true}}
+	ctx = rpc.OnDelay(ctx, sync.OnceFunc(func() {
+		fmt.Fprintln(cmd.ErrOrStderr(),
+			"The run is waiting for a service that does not answer. `openstation status` shows which.")
+	}))
 	var result *jobs.Result
 	err := a.withStation(ctx, cmd.ErrOrStderr(), options, func(s *station.Station) (err error) {
 		starting, cancel := withStoreTimeout(ctx)

@@ -67,6 +67,9 @@ func OnLeader(b *bus.Bus) Runner {
 			outcome, err = rpc.RunJob.CallWhileServed(ctx, b, run.Id, run, nil, 2*b.Timing.ExecutorExpiry)
 		}
 		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil, errors.New("the run has not been stopped, because a service does not answer: " +
+				"the scheduler keeps the run, and continues it when that service is back")
 		case errors.Is(err, rpc.ErrNoResponder):
 			return nil, errors.New("the scheduler stopped during the run, and continues it at its next start")
 		case errors.Is(err, rpc.ErrOverloaded):

@@ -214,3 +214,23 @@ func TestAManualRunMovesNeitherTheScheduleNorTheCooldown(t *testing.T) {
 	testkit.Equal(t, f.lastOf(4, "10:00").Text, "Sum up.")
 	testkit.Equal(t, f.listed("digest").Last.Manual, false)
 }
+
+func TestAManualRunReportsThatNoBridgeAnswers(t *testing.T) {
+	t.Parallel()
+	f := &fixture{Fixture: servicetest.WithManifest(t, withCooldown), t: t, ticks: make(chan time.Time)}
+	f.Timing.DelayTimeout, f.Timing.StopTimeout = time.Millisecond, time.Millisecond
+	f.now.Store(new(at(t, "2027-03-01T09:00:00Z")))
+	caller := f.Connect(manifest.ConnectorREPL).Bus
+	_, err := store.OpenConnectorStores(t.Context(), caller, manifest.ConnectorScheduler, nil)
+	servicetest.Must(t, err)
+	f.startReplica()
+	f.set(*f.now.Load())
+	run, err := jobs.NewManualRun(jobs.Ref{Kind: jobs.Schedule, Name: "digest"}, "", true)
+	servicetest.Must(t, err)
+
+	ctx, interrupt := context.WithTimeout(t.Context(), servicetest.Timeout)
+	defer interrupt()
+	_, err = jobs.Run(rpc.OnDelay(ctx, interrupt), caller, f.Manifest.Current(), run, jobs.OnLeader(caller))
+	testkit.Equal(t, ctx.Err().Error(), context.Canceled.Error(), "the delay is reported before the timeout")
+	testkit.Contains(t, fmt.Sprint(err), "the scheduler keeps the run")
+}
