@@ -224,3 +224,29 @@ func TestLoginSendsItsLinkOnlyInADMAndWithNoPreview(t *testing.T) {
 	testkit.Equal(t, link.Flags&discord.FlagSuppressEmbeds, discord.FlagSuppressEmbeds, "the flag against previews")
 	testkit.Lacks(t, s.fixture.Log(), harness.SignIn(t, link.Visible()).Token)
 }
+
+func TestAnApproverWithNoRouteAnswersACopyInAChannelOrADM(t *testing.T) {
+	c := newChat(t)
+	c.UseFakeClaude()
+	audit := c.AddChannel(discord.Channel{Name: "approvals"})
+	c.Write(manifest.FileName, strings.NewReplacer(
+		"people: {", fmt.Sprintf("people: {cy: {discord: %s}, ", discord.Cy),
+		"approvers: [ada]",
+		fmt.Sprintf("approvers: [cy], approval: {direct: true, deliver: {connector: discord, chat: %s}}", audit),
+	).Replace(c.Read(manifest.FileName)))
+	s := c.start()
+	for name, place := range map[string]discord.ID{"first": audit, "second": s.DM(discord.Cy)} {
+		s.dm(bob, "ask:"+name)
+		var copies []discord.Message
+		for _, channel := range []discord.ID{audit, s.DM(discord.Cy), s.DM(bob)} {
+			copies = append(copies, s.AwaitReply(channel, "deploy "+name))
+		}
+		s.press(discord.Cy, s.AwaitReply(place, "deploy "+name), "Allow once")
+		s.AwaitReply(s.DM(bob), "echo: ask:"+name)
+		s.awaitAnswered()
+		for _, m := range copies {
+			testkit.Contains(t, s.Current(m).Visible(), "Allowed once by cy.")
+		}
+	}
+	testkit.Equal(t, s.Threads(audit), nil, "the threads that the presses opened")
+}
