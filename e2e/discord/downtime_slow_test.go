@@ -112,7 +112,7 @@ func TestACrashLoopCannotUseUpTheIdentifies(t *testing.T) {
 		s.EndSessions()
 		waits := strings.Count(s.fixture.Log(), waiting)
 		s.startConnector()
-		s.Await("a session or a wait", func() bool {
+		servicetest.Eventually(t, "a session or a wait", func() bool {
 			return s.Gateway().Online == 1 || strings.Count(s.fixture.Log(), waiting) > waits
 		})
 	}

@@ -28,7 +28,7 @@ func TestAKillLosesNothingAndRepeatsNothing(t *testing.T) {
 
 	t.Log("a kill in mid-turn")
 	thread := c.mention(general, ada, "wait:3000").ID
-	c.Await("the turn to start", func() bool { return len(journal.Runs()) == 1 })
+	servicetest.Eventually(t, "the turn to start", func() bool { return len(journal.Runs()) == 1 })
 	process.Kill()
 	process.Start()
 	c.AwaitReply(thread, "echo: wait:3000")

@@ -125,7 +125,7 @@ func (s *station) stop() {
 
 func (s *station) awaitLog(text string, times int) {
 	s.t.Helper()
-	s.Await("the log line "+text, func() bool { return strings.Count(s.fixture.Log(), text) >= times })
+	servicetest.Eventually(s.t, "the log line "+text, func() bool { return strings.Count(s.fixture.Log(), text) >= times })
 }
 
 // deliver hands the connector a reply, as the scheduler does.

@@ -93,11 +93,11 @@ func (l *listener) storePress(ctx context.Context, in *incoming, i *interaction)
 	button, askedIn := parseCustomID(i.Data.CustomID)
 	_, _, isVerdict := command.ParseVerdict(button)
 	in.text, in.answers = button, i.Message.ID
-	if in.kind == inChannel {
+	switch {
+	case in.kind == inChannel && askedIn != 0:
+		in.kind, in.thread = inThread, askedIn
+	case in.kind == inChannel && !isVerdict: // An answer to an approval request begins no conversation.
 		in.kind, in.thread = inNewThread, i.Message.ID
-		if askedIn != 0 {
-			in.kind, in.thread = inThread, askedIn
-		}
 	}
 	envelope := in.envelope()
 	if isVerdict && askedIn != 0 {

@@ -19,8 +19,9 @@ const (
 	// After identifyBurst identifies, the next ones are identifyInterval apart. That allows 485 in a day.
 	identifyBurst    = 5
 	identifyInterval = 3 * time.Minute
-	// identifyGap is the least time that Discord allows between two identifies.
-	identifyGap = 5 * time.Second
+	// identifyGap is the five seconds that Discord requires between two identifies, and a margin for the
+	// time between counting one and its arrival.
+	identifyGap = 6 * time.Second
 	// reservedIdentifies are never used. They protect the token when the stored count is lost in each crash,
 	// or when another program uses the token too.
 	reservedIdentifies = 100
