@@ -42,7 +42,8 @@ type chatClient struct {
 
 func newChatClient(t *testing.T) *chatClient {
 	jar, _ := cookiejar.New(nil) // It never fails.
-	c := &chatClient{t: t, http: &http.Client{Jar: jar, Transport: &http.Transport{}}, path: "/chat", entries: &html.Node{}}
+	client := &http.Client{Jar: jar, Transport: &http.Transport{}}
+	c := &chatClient{t: t, http: client, path: "/chat", entries: &html.Node{}}
 	t.Cleanup(c.following.Wait)
 	return c
 }
@@ -69,8 +70,14 @@ func (c *chatClient) signIn(telegram *faketelegram.Server, account models.User) 
 	c.submit("/login", url.Values{"token": {token[1]}})
 }
 
-// do follows redirects, and returns the last response with its whole body.
-func (c *chatClient) do(method, path, contentType string, body []byte) (*http.Response, []byte) {
+// A responseHead describes the last response of a request, after any redirects.
+type responseHead struct {
+	status int
+	path   string
+	header http.Header
+}
+
+func (c *chatClient) do(method, path, contentType string, body []byte) (responseHead, []byte) {
 	c.t.Helper()
 	req, err := http.NewRequestWithContext(c.t.Context(), method, c.site+path, bytes.NewReader(body))
 	servicetest.Must(c.t, err)
@@ -80,14 +87,14 @@ func (c *chatClient) do(method, path, contentType string, body []byte) (*http.Re
 	defer res.Body.Close()
 	content, err := io.ReadAll(res.Body)
 	servicetest.Must(c.t, err)
-	return res, content
+	return responseHead{res.StatusCode, res.Request.URL.Path, res.Header}, content
 }
 
 func (c *chatClient) submit(path string, form url.Values) {
 	c.t.Helper()
-	res, body := c.do(http.MethodPost, path, "application/x-www-form-urlencoded", []byte(form.Encode())) //nolint:bodyclose // do closes it.
-	if res.StatusCode != http.StatusOK {
-		c.t.Fatalf("POST %s gave %d: %s", path, res.StatusCode, textOf(parseHTML(string(body))))
+	res, body := c.do(http.MethodPost, path, "application/x-www-form-urlencoded", []byte(form.Encode()))
+	if res.status != http.StatusOK {
+		c.t.Fatalf("POST %s gave %d: %s", path, res.status, textOf(parseHTML(string(body))))
 	}
 }
 
@@ -100,7 +107,7 @@ type composed struct {
 // compose fills in the form of the conversation's page. Without that form, it makes one up.
 func (c *chatClient) compose(m contract.Message) composed {
 	c.t.Helper()
-	_, page := c.do(http.MethodGet, c.path, "", nil) //nolint:bodyclose // do closes it.
+	_, page := c.do(http.MethodGet, c.path, "", nil)
 	var body bytes.Buffer
 	parts, action := multipart.NewWriter(&body), c.path
 	for _, form := range withClass(parseHTML(string(page)), "composer") {
@@ -122,12 +129,12 @@ func (c *chatClient) compose(m contract.Message) composed {
 // post returns the status of the page that the browser ends on.
 func (c *chatClient) post(m composed) int {
 	c.t.Helper()
-	res, _ := c.do(http.MethodPost, m.action, m.contentType, m.body) //nolint:bodyclose // do closes it.
-	if res.StatusCode == http.StatusOK && c.path != res.Request.URL.Path {
-		c.path = res.Request.URL.Path
+	res, _ := c.do(http.MethodPost, m.action, m.contentType, m.body)
+	if res.status == http.StatusOK && c.path != res.path {
+		c.path = res.path
 		c.follow()
 	}
-	return res.StatusCode
+	return res.status
 }
 
 // follow reads the page's event stream until the console stops.
@@ -162,10 +169,10 @@ func (c *chatClient) shown(class string) []*html.Node {
 
 func (c *chatClient) download(path string) contract.File {
 	c.t.Helper()
-	res, content := c.do(http.MethodGet, path, "", nil) //nolint:bodyclose // do closes it.
-	kind, parameters, _ := mime.ParseMediaType(res.Header.Get("Content-Disposition"))
-	if res.StatusCode != http.StatusOK || kind != "attachment" {
-		c.t.Fatalf("GET %s gave %d, as %q", path, res.StatusCode, kind)
+	res, content := c.do(http.MethodGet, path, "", nil)
+	kind, parameters, _ := mime.ParseMediaType(res.header.Get("Content-Disposition"))
+	if res.status != http.StatusOK || kind != "attachment" {
+		c.t.Fatalf("GET %s gave %d, as %q", path, res.status, kind)
 	}
 	return contract.File{Name: parameters["filename"], Content: content}
 }

@@ -119,7 +119,7 @@ func (d *chatDriver) MarkedPressed(by contract.User, button contract.Button) boo
 func (d *chatDriver) MarkedQueued(from contract.User) bool {
 	// The latest message may not have reached the stream yet, so this reloads the page.
 	tab := d.tabs[from]
-	_, page := tab.do(http.MethodGet, tab.path, "", nil) //nolint:bodyclose // do closes it.
+	_, page := tab.do(http.MethodGet, tab.path, "", nil)
 	sent := withClass(parseHTML(string(page)), "chat-message")
 	return len(withClass(sent[len(sent)-1], "chat-queued")) > 0
 }

@@ -55,7 +55,8 @@ func (c Chats) Touch(ctx context.Context, conversation id.Conversation, chat *pb
 
 // Find returns a chat, whoever owns it, or nil. The conversation must be a well-formed id.
 func (c Chats) Find(ctx context.Context, conversation id.Conversation) (chat *pb.Chat, _ error) {
-	err := c.chats.scan(ctx, chatPrefix+"*."+string(conversation), func(_ string, msg *jetstream.RawStreamMsg) (err error) {
+	pattern := chatPrefix + "*." + string(conversation)
+	err := c.chats.scan(ctx, pattern, func(_ string, msg *jetstream.RawStreamMsg) (err error) {
 		chat, err = decode[*pb.Chat](msg.Data)
 		return err
 	})

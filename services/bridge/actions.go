@@ -3,7 +3,6 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/openstation-dev/openstation/internal/id"
@@ -25,7 +24,7 @@ func (m *message) consoleAction(ctx context.Context, action *pb.ConsoleAction) (
 		return m.stopNamedTurn(ctx, id.Turn(action.StopTurn))
 	case action.RunAsTurn != "" && m.isAdmin():
 		// The console calls the scheduler once it has this answer.
-		return answered(fmt.Sprintf("Asked the scheduler for a run, whose reference is `%s`.", id.Short(action.RunAsTurn))), nil
+		return answered("Asked the scheduler for a run, whose reference is `" + id.Short(action.RunAsTurn) + "`."), nil
 	case action.RunAsTurn != "":
 		return m.notice(pb.Status_STATUS_FORBIDDEN, "Only an admin can run a job."), nil
 	}

@@ -256,7 +256,8 @@ func TestTheBridgeKeepsViewingAsToThePersonsRights(t *testing.T) {
 	send("cy", "", nil).Expect(pb.Status_STATUS_FORBIDDEN, "no access")
 	send("nobody", "", nil).Expect(pb.Status_STATUS_FORBIDDEN, "no access")
 	send("bob", "", &pb.ConsoleAction{RunAsTurn: id.Random()}).Expect(pb.Status_STATUS_FORBIDDEN, "Only an admin")
-	p.Send(manifest.ConnectorHTTP, pipelinetest.DM(manifest.Operator, "hello")).Expect(pb.Status_STATUS_FORBIDDEN, "no access")
+	notFromTheConsole := p.Send(manifest.ConnectorHTTP, pipelinetest.DM(manifest.Operator, "hello"))
+	notFromTheConsole.Expect(pb.Status_STATUS_FORBIDDEN, "no access")
 }
 
 func TestForgetAndRetentionRemoveChats(t *testing.T) {

@@ -79,7 +79,7 @@ func (f *chatForm) read() (isNew bool, _ error) {
 	}
 	for {
 		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the form was cut off.
+		if err == io.EOF { // A wrapped EOF means that the form was cut off.
 			break
 		} else if err != nil {
 			return false, errBrokenForm()

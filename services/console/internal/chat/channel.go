@@ -34,9 +34,10 @@ type channel struct{ *Connector }
 
 // Listen takes the messages of every console process, this one included.
 func (c channel) Listen(ctx context.Context, inbox *connector.Inbox) error {
-	sends, err := rpc.ChatSend.Serve(c.env.Bus, func(ctx context.Context, req rpc.Request[*pb.ChatMessage]) (*pb.Ack, error) {
-		return &pb.Ack{}, c.accept(ctx, inbox, req.Body)
-	})
+	sends, err := rpc.ChatSend.Serve(c.env.Bus,
+		func(ctx context.Context, req rpc.Request[*pb.ChatMessage]) (*pb.Ack, error) {
+			return &pb.Ack{}, c.accept(ctx, inbox, req.Body)
+		})
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,8 @@ func (l *entryLog) read(ctx context.Context, chats store.Chats, conversation id.
 	}
 	var err error
 	l.position, err = chats.ReadEntries(ctx, conversation, l.position, func(entry *pb.ChatEntry) {
-		l.entries[entry.Id] = Entry{ChatEntry: entry, HTML: sync.OnceValue(func() string { return markdown.Page(entry.Text) })}
+		render := func() string { return markdown.Page(entry.Text) }
+		l.entries[entry.Id] = Entry{ChatEntry: entry, HTML: sync.OnceValue(render)}
 	})
 	if err != nil {
 		return nil, err
