@@ -134,7 +134,7 @@ func Prepare(ctx context.Context, s *store.Store, m *manifest.Manifest, turn *pb
 		return nil, err
 	}
 	turn.Session = string(session)
-	return checkBudgets(ctx, s, m, turn)
+	return CheckBudgets(ctx, s, m, turn)
 }
 
 // CheckAgain returns a refusal if a turn that has waited for an approval may not go on: its sender has lost

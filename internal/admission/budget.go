@@ -136,8 +136,8 @@ func Dollars(amount float64) string {
 	return "$" + cents
 }
 
-// checkBudgets returns a refusal if one of the budgets of a turn that has not started is spent.
-func checkBudgets(ctx context.Context, s *store.Store, m *manifest.Manifest, turn *pb.Turn) (*pb.Outcome, error) {
+// CheckBudgets returns a refusal if one of the budgets of a turn that has not started is spent.
+func CheckBudgets(ctx context.Context, s *store.Store, m *manifest.Manifest, turn *pb.Turn) (*pb.Outcome, error) {
 	sentence := OverTurnBudget(m, turn, 0)
 	if sentence == "" && SharesBudget(m, turn) {
 		now := time.Now()

@@ -130,7 +130,7 @@ func (s *Source) Watch(ctx context.Context, interval time.Duration) {
 }
 
 func (s *Source) refresh() *snapshot {
-	if latest := s.latest.Load(); latest.matches(read(s.path)) {
+	if latest := s.latest.Load(); latest.readErr == nil && fileEquals(s.path, latest.data) {
 		return latest
 	}
 	return s.reload()

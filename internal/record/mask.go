@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -27,7 +28,11 @@ var urlPassword = lazy.Compile(`://[^:/@\s]*:([^/\s]+)@`)
 type secrets struct {
 	env   *service.Runtime
 	found telemetry.Secrets
+	// examined holds each variable that addVariable has seen, as a key of type variable.
+	examined sync.Map
 }
+
+type variable struct{ name, value string }
 
 // hider returns a function that masks every secret that the service has seen. It reads the env_file
 // again, because an edit to that file reaches the next turn's tools.
@@ -61,6 +66,10 @@ func (s *secrets) hider(m *manifest.Manifest) func(string) string {
 
 // addVariable remembers a variable's value if its name marks it as secret, and the password of a URL in it.
 func (s *secrets) addVariable(name, value string) {
+	if _, examined := s.examined.Load(variable{name, value}); examined {
+		return
+	}
+	defer s.examined.Store(variable{name, value}, nil) // Only then may another event skip the variable.
 	if secretName.MatchString(name) {
 		s.found.Add(value)
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/openstation-dev/openstation/internal/id"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -31,6 +33,8 @@ const (
 type Approvals struct {
 	requests *Bucket[string, *pb.ApprovalRequest]
 	pending  *Bucket[string, *pb.PendingApprovals]
+	// everyTurn is how the start of a turn reads the list.
+	everyTurn *SharedRead[*pb.PendingApprovals]
 }
 
 func openApprovals(ctx context.Context, o opener) (Approvals, error) {
@@ -38,7 +42,8 @@ func openApprovals(ctx context.Context, o opener) (Approvals, error) {
 	if err != nil {
 		return Approvals{}, err
 	}
-	return Approvals{requests, &Bucket[string, *pb.PendingApprovals]{stream: requests.stream, kv: requests.kv}}, nil
+	pending := &Bucket[string, *pb.PendingApprovals]{stream: requests.stream, kv: requests.kv}
+	return Approvals{requests, pending, NewSharedRead(pending, pendingKey)}, nil
 }
 
 // Add stores a new request and lists it as pending, or fails with ErrTooManyApprovals. Nobody learns of
@@ -128,11 +133,11 @@ func (a Approvals) RemovePending(ctx context.Context, request string) error {
 
 // PendingApproval returns the request that an unfinished turn of the conversation waits for, or nil.
 func (s *Store) PendingApproval(ctx context.Context, conversation id.Conversation) (*pb.PendingApproval, error) {
-	entries, err := s.Approvals.Pending(ctx)
+	list, err := s.Approvals.everyTurn.Get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range entries {
+	for _, entry := range list.GetEntries() {
 		if id.Conversation(entry.Conversation) != conversation {
 			continue
 		}
@@ -141,7 +146,7 @@ func (s *Store) PendingApproval(ctx context.Context, conversation id.Conversatio
 			return nil, err
 		}
 		if IsUnderWay(record) {
-			return entry, nil
+			return proto.CloneOf(entry), nil
 		}
 	}
 	return nil, nil

@@ -46,17 +46,43 @@ func openBucket[K ~string, M proto.Message](
 
 // Get reads a key from the stream's leader.
 func (b *Bucket[K, M]) Get(ctx context.Context, key K) (Entry[K, M], error) {
-	var found jetstream.KeyValueEntry
+	entry, err := b.latest(ctx, key)
+	if !entry.Record.ProtoReflect().IsValid() {
+		entry.Revision = 0
+	}
+	return entry, err
+}
+
+// latest is Get, except that a deleted key has the revision of its delete marker. A write at that revision
+// takes one request, whereas a write at revision zero would take three.
+func (b *Bucket[K, M]) latest(ctx context.Context, key K) (Entry[K, M], error) {
+	if !isValidKey(string(key)) {
+		return Entry[K, M]{}, jetstream.ErrInvalidKey
+	}
+	var found *jetstream.RawStreamMsg
 	err := b.stream.retry(ctx, func(ctx context.Context) (err error) {
-		found, err = b.kv.Get(ctx, string(key))
+		found, err = b.stream.handle.GetLastMsgForSubject(ctx, b.subject(key))
 		return err
 	})
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
+	switch {
+	case errors.Is(err, jetstream.ErrMsgNotFound):
 		return Entry[K, M]{Key: key}, nil
-	} else if err != nil {
+	case err != nil:
 		return Entry[K, M]{}, err
+	case found.Header.Get(operationHeader) != "":
+		return Entry[K, M]{Key: key, Revision: found.Sequence}, nil
 	}
-	return b.entry(key, found.Value(), found.Revision())
+	return b.entry(key, found.Data, found.Sequence)
+}
+
+// operationHeader is the header that NATS clients put on a delete marker.
+const operationHeader = "KV-Operation"
+
+// isValidKey reports whether a key has only the characters that NATS allows. That excludes wildcards, with
+// which a read could return another key's record.
+func isValidKey(key string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-/_=."
+	return key != "" && strings.Trim(key, allowed) == "" && !strings.Contains("."+key+".", "..")
 }
 
 func (b *Bucket[K, M]) entry(key K, data []byte, revision uint64) (Entry[K, M], error) {
@@ -91,10 +117,10 @@ func (b *Bucket[K, M]) Put(ctx context.Context, key K, record M, revision uint64
 		}
 		// The conflict may be with our own earlier attempt, whose answer was lost. On a
 		// cluster that attempt may still be in flight, and not yet visible to a read.
-		switch now, err := b.Get(ctx, key); {
+		switch now, err := b.latest(ctx, key); {
 		case err != nil:
 			return 0, err
-		case now.Revision == revision:
+		case now.Revision == revision, revision == 0 && !now.Record.ProtoReflect().IsValid():
 			_ = backoff.Sleep(ctx, 10*time.Millisecond) // If ctx ends, the next attempt says so.
 		case proto.Equal(now.Record, record):
 			return now.Revision, nil
@@ -123,17 +149,27 @@ func (b *Bucket[K, M]) Set(ctx context.Context, key K, record M) error {
 // The edit function gets a copy of the record, or nil if there is none. It should modify and return
 // that copy, so that fields from a newer release are kept. If it returns nil, nothing is written.
 func (b *Bucket[K, M]) Change(ctx context.Context, key K, edit func(current M) M) (M, error) {
+	current, err := b.latest(ctx, key)
+	if err != nil {
+		return current.Record, err
+	}
+	return b.changeFrom(ctx, current, edit)
+}
+
+// changeFrom is Change for a caller that has read or written the entry before. It reads the key only after
+// a conflict. If edit returns nil, the result may therefore be outdated.
+func (b *Bucket[K, M]) changeFrom(ctx context.Context, current Entry[K, M], edit func(current M) M) (M, error) {
 	for {
-		current, err := b.Get(ctx, key)
-		if err != nil {
-			return current.Record, err
-		}
 		next := edit(proto.CloneOf(current.Record))
 		if !next.ProtoReflect().IsValid() {
 			return current.Record, nil
 		}
-		if _, err := b.Put(ctx, key, next, current.Revision); !errors.Is(err, ErrConflict) {
+		_, err := b.Put(ctx, current.Key, next, current.Revision)
+		if !errors.Is(err, ErrConflict) {
 			return next, err
+		}
+		if current, err = b.latest(ctx, current.Key); err != nil {
+			return current.Record, err
 		}
 	}
 }

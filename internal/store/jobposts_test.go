@@ -162,13 +162,13 @@ func TestAConditionsOutputIsKeptUntilItsRunEnds(t *testing.T) {
 	_, won, err := s.Turns.Claim(ctx, "run", "second", "")
 	servicetest.Must(t, err)
 	testkit.Equal(t, won, false, "the program runs again")
-	record, _, err := s.Turns.Claim(ctx, "run", "second", "session")
+	claim, _, err := s.Turns.Claim(ctx, "run", "second", "session")
 	servicetest.Must(t, err)
-	testkit.Equal(t, record.ConditionOutput, "3 new orders")
+	testkit.Equal(t, claim.ConditionOutput, "3 new orders")
 
 	_, err = s.Turns.Finish(ctx, "run", &pb.Outcome{Status: pb.Status_STATUS_ANSWERED})
 	servicetest.Must(t, err)
-	record, err = s.Turns.Get(ctx, "run")
+	record, err := s.Turns.Get(ctx, "run")
 	servicetest.Must(t, err)
 	testkit.Equal(t, record.ConditionOutput, "")
 }

@@ -36,10 +36,15 @@ func openLeases[Key, Holder ~string](ctx context.Context, o opener) (Leases[Key,
 // Acquire takes a free lease, or renews it for its holder, and returns who
 // holds it now.
 func (l Leases[Key, Holder]) Acquire(ctx context.Context, key Key, holder Holder) (Holder, error) {
+	return l.acquire(ctx, key, holder, func() {})
+}
+
+func (l Leases[Key, Holder]) acquire(ctx context.Context, key Key, holder Holder, beforeWrite func()) (Holder, error) {
 	lease, err := l.bucket.Change(ctx, key, func(current *pb.Lease) *pb.Lease {
 		if current != nil && current.Holder != string(holder) {
 			return nil
 		}
+		beforeWrite()
 		lease := orEmpty(current)
 		lease.Holder = string(holder)
 		return lease

@@ -21,18 +21,25 @@ func (t Turns) Get(ctx context.Context, turn id.Turn) (*pb.TurnRecord, error) {
 	return entry.Record, err
 }
 
+// A Claim is a turn's record as an executor's attempt to claim the turn has left it.
+type Claim struct {
+	*pb.TurnRecord
+	// revision is zero if it is not known.
+	revision uint64
+}
+
 // Claim gives a turn to an executor. With an empty session the claim is for the turn's inbound
 // handlers, and otherwise for its run in that session. If won is false, the executor must not start
 // the work, and the record shows why.
 func (t Turns) Claim(
 	ctx context.Context, turn id.Turn, executor string, session id.Session,
-) (record *pb.TurnRecord, won bool, err error) {
+) (_ Claim, won bool, _ error) {
 	claim := &pb.TurnRecord{Executor: executor, Session: string(session)}
 	// Nearly every turn is new, so try to create the record without reading it first.
-	if _, err := t.records.Put(ctx, turn, claim, 0); !errors.Is(err, ErrConflict) {
-		return claim, err == nil, err
+	if revision, err := t.records.Put(ctx, turn, claim, 0); !errors.Is(err, ErrConflict) {
+		return Claim{claim, revision}, err == nil, err
 	}
-	record, err = t.records.Change(ctx, turn, func(current *pb.TurnRecord) *pb.TurnRecord {
+	record, err := t.records.Change(ctx, turn, func(current *pb.TurnRecord) *pb.TurnRecord {
 		if claimedOrFinished(current) || (current.GetPassed() && session == "") {
 			return nil
 		}
@@ -40,7 +47,7 @@ func (t Turns) Claim(
 		claim.Executor, claim.Session = executor, string(session)
 		return claim
 	})
-	return record, err == nil && record == claim, err
+	return Claim{TurnRecord: record}, err == nil && record == claim, err
 }
 
 // MarkHandlersPassed records that a turn's inbound handlers passed the message on, and removes their
@@ -78,7 +85,21 @@ func (t Turns) FinishUnclaimed(ctx context.Context, turn id.Turn, outcome *pb.Ou
 // Finish ends a claimed turn, and returns its final outcome. That is the same pointer as the argument,
 // unless another outcome was stored first.
 func (t Turns) Finish(ctx context.Context, turn id.Turn, outcome *pb.Outcome) (*pb.Outcome, error) {
-	record, err := t.records.Change(ctx, turn, func(current *pb.TurnRecord) *pb.TurnRecord {
+	return t.FinishClaimed(ctx, turn, Claim{}, outcome)
+}
+
+// FinishClaimed is Finish for the executor that made the claim. It saves a read if the record has not
+// changed since.
+func (t Turns) FinishClaimed(
+	ctx context.Context, turn id.Turn, claim Claim, outcome *pb.Outcome,
+) (_ *pb.Outcome, err error) {
+	known := Entry[id.Turn, *pb.TurnRecord]{Key: turn, Record: claim.TurnRecord, Revision: claim.revision}
+	if claim.revision == 0 {
+		if known, err = t.records.latest(ctx, turn); err != nil {
+			return nil, err
+		}
+	}
+	record, err := t.records.changeFrom(ctx, known, func(current *pb.TurnRecord) *pb.TurnRecord {
 		if current.GetOutcome() != nil {
 			return nil
 		}
@@ -123,11 +144,19 @@ func (s *Store) Interrupt(ctx context.Context, turn id.Turn, outcome *pb.Outcome
 // over a lease that a finished turn has not released. It fails while another turn of the conversation
 // waits for an approval, even if that turn has no lease.
 func (s *Store) LockConversation(ctx context.Context, conversation id.Conversation, turn id.Turn) (bool, error) {
+	return s.LockConversationWith(ctx, conversation, turn, func() {})
+}
+
+// LockConversationWith is LockConversation for a caller that has a write of its own to make at the same time.
+// It calls beforeWrite whenever it has found the lease free, and is about to take it.
+func (s *Store) LockConversationWith(
+	ctx context.Context, conversation id.Conversation, turn id.Turn, beforeWrite func(),
+) (bool, error) {
 	if pending, err := s.PendingApproval(ctx, conversation); err != nil || pending != nil && pending.Turn != string(turn) {
 		return false, err
 	}
 	for {
-		holder, err := s.Leases.Acquire(ctx, conversation, turn)
+		holder, err := s.Leases.acquire(ctx, conversation, turn, beforeWrite)
 		if err != nil || holder == turn {
 			return err == nil, err
 		}

@@ -134,7 +134,7 @@ func (m *message) answer(ctx context.Context) (*pb.Outcome, error) {
 	if e.Relation.GetEdits() != "" {
 		return nil, nil // Most edits start no turn. The turnrunner checks the budget of one that does.
 	}
-	return admission.Prepare(ctx, m.store, m.manifest, m.turn)
+	return admission.CheckBudgets(ctx, m.store, m.manifest, m.turn) // The turnrunner picks the session.
 }
 
 // hasInboundHandler reports whether an inbound handler gets the message before

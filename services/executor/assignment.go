@@ -28,7 +28,9 @@ type assignment struct {
 	reply    replyBuilder
 	log      *slog.Logger
 	claimed  bool
-	resumed  *resumption // nil unless the turn was parked
+	// claimRecord is the zero value for a turn that was parked.
+	claimRecord store.Claim
+	resumed     *resumption // nil unless the turn was parked
 }
 
 // claim records in the store that this executor handles the turn, which keeps
@@ -36,12 +38,12 @@ type assignment struct {
 // two results as its own.
 func (a *assignment) claim(ctx context.Context) (won bool, _ *pb.Outcome, _ error) {
 	stored, won, err := a.store.Turns.Claim(ctx, a.id, a.instance, a.session)
-	a.claimed = won
+	a.claimed, a.claimRecord = won, stored
 	switch {
 	case err != nil:
 		return false, nil, err
 	case won:
-		a.turn = withConditionOutput(withEdit(a.turn, stored), stored)
+		a.turn = withConditionOutput(withEdit(a.turn, stored.TurnRecord), stored.TurnRecord)
 		return true, nil, nil
 	case stored.Outcome != nil:
 		return false, stored.Outcome, nil

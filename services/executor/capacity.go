@@ -8,8 +8,12 @@ import (
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
-// announcePause is the least time between two announcements of capacity.
-const announcePause = 5 * time.Millisecond
+// The least time between two announcements of capacity is announcePause, plus pausePerWarm for each warm
+// session. An announcement lists those sessions, so its cost grows with their number.
+const (
+	announcePause = 5 * time.Millisecond
+	pausePerWarm  = 500 * time.Microsecond
+)
 
 func (e *executor) capacity() *pb.Capacity {
 	running, draining := e.slots.load()
@@ -29,8 +33,9 @@ func (e *executor) announceCapacity(ctx context.Context) {
 	heartbeat := time.NewTicker(e.env.Bus.Timing.AnnounceInterval)
 	defer heartbeat.Stop()
 	for {
-		_ = rpc.Capacity.Broadcast(e.env.Bus, e.capacity()) // The next broadcast replaces a lost one.
-		time.Sleep(announcePause)
+		capacity := e.capacity()
+		_ = rpc.Capacity.Broadcast(e.env.Bus, capacity) // The next broadcast replaces a lost one.
+		time.Sleep(min(announcePause+time.Duration(len(capacity.Warm))*pausePerWarm, e.env.Bus.Timing.AnnounceInterval/10))
 		select {
 		case <-e.changed:
 		case <-heartbeat.C:

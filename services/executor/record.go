@@ -43,7 +43,7 @@ func (a *assignment) recordHandler(ctx context.Context, number int, command []st
 // turn's final outcome. If that is another one, or if the record's write fails, the bridge records it.
 func (a *assignment) finish(ctx context.Context, outcome *pb.Outcome) (*pb.Outcome, error) {
 	write := a.recorder.Record(record.Ended(a.turn, outcome))
-	final, err := a.store.Turns.Finish(ctx, a.id, outcome)
+	final, err := a.store.Turns.FinishClaimed(ctx, a.id, a.claimRecord, outcome)
 	if err != nil || final != outcome || write.WaitBriefly(ctx) != nil {
 		return final, err
 	}

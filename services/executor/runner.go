@@ -58,7 +58,9 @@ func (r *claudeRunner) run(
 			return a.catchPanic(func() error { return ticket.renew(ctx) })
 		})
 	defer renewer.Stop()
-	if err := checkLeaseAndPermit(renewer.Context(), a); err != nil {
+	plan := r.startPlanning(ctx, a)
+	defer plan.Wait()
+	if err := r.checkLeaseAndPermit(renewer.Context(), a); err != nil {
 		return nil, err
 	}
 	var won bool
@@ -74,7 +76,7 @@ func (r *claudeRunner) run(
 	t := newClaudeTurn(r, a, renewer, ticket, report)
 	defer t.spend.close()
 	err = a.catchPanic(func() (err error) {
-		outcome, err = t.run()
+		outcome, err = t.run(plan)
 		return err
 	})
 	t.progress.stop()
@@ -92,14 +94,36 @@ func (r *claudeRunner) run(
 	return outcome, nil
 }
 
+// A pendingPlan is a turn's plan while it is being made. Its fields are valid after Wait.
+type pendingPlan struct {
+	sync.WaitGroup
+	manifest *manifest.Manifest
+	plan     *session.Plan
+	err      error
+}
+
+// startPlanning reads the workspace in the background, so that the reading overlaps the claim's write.
+func (r *claudeRunner) startPlanning(ctx context.Context, a *assignment) *pendingPlan {
+	p, agent := &pendingPlan{manifest: r.manifest()}, a.turn.Agent
+	p.Go(func() {
+		ctx, cancel := a.slot.withCancel(ctx)
+		defer cancel(nil)
+		p.err = a.catchPanic(func() (err error) {
+			p.plan, err = r.planner.plan(ctx, p.manifest, agent)
+			return err
+		})
+	})
+	return p
+}
+
 // checkLeaseAndPermit fails unless the turn holds its conversation's lease and a
 // permit. An assignment can arrive late, when it has already lost either one.
-func checkLeaseAndPermit(ctx context.Context, a *assignment) error {
+func (r *claudeRunner) checkLeaseAndPermit(ctx context.Context, a *assignment) error {
 	var permitted bool
 	var reading errgroup.Group
 	reading.Go(func() error {
 		return a.catchPanic(func() (err error) {
-			permitted, err = permit.Holds(ctx, a.store, a.id)
+			permitted, err = r.permits.Holds(ctx, a.id)
 			return err
 		})
 	})

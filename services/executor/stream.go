@@ -23,186 +23,167 @@ const (
 	interruptTimeout = 800 * time.Millisecond
 )
 
+// An eventLoop handles claude's events during one attempt at a turn. Only one goroutine calls its methods.
+type eventLoop struct {
+	*claudeTurn
+	process *session.Process
+	// abort interrupts claude. The turn then fails with the cause.
+	abort     context.CancelCauseFunc
+	approvals *decision.Queue
+	steer     *steering
+	retries   retryPolicy
+	// questions are held until the model's message is whole, because the rest may have another call.
+	questions []claude.Question
+	// resumeExpired is nil unless a resumed turn has yet to make its call.
+	resumeExpired <-chan time.Time
+	flushing      bool
+	background    sync.WaitGroup
+}
+
 // streamTurn begins the turn and handles claude's events until the turn ends.
 // If ctx ends first, it interrupts claude.
 func (t *claudeTurn) streamTurn(ctx context.Context, p *session.Process, begin func() <-chan claude.Event) error {
 	ctx, abort := context.WithCancelCause(ctx)
-	approvals := t.newApprovalQueue(p, abort)
-	var flusher, heldCalls sync.WaitGroup
-	defer func() {
-		abort(nil)
-		approvals.Wait()
-		heldCalls.Wait()
-		flusher.Wait()
-		if !t.atCheckpoint.Load() {
-			t.recorded.endAll()
-		}
-	}()
-	startFlushing := sync.OnceFunc(func() {
-		flusher.Go(t.assignment.guarded(func() { t.flushPeriodically(ctx, abort) }))
-	})
-	retries := retryPolicy{window: t.runner.retryWindow}
-
-	steer := &steering{messages: t.messages, process: p, closed: &t.asked}
-	var questions []claude.Question
-
-	events, cancelled := begin(), ctx.Done()
-	var interruptExpired, resumeExpired <-chan time.Time
-	if t.assignment.resumed != nil {
-		resumeExpired = time.After(resumeTimeout)
+	l := &eventLoop{
+		claudeTurn: t, process: p, abort: abort, approvals: t.newApprovalQueue(p, abort),
+		steer:   &steering{messages: t.messages, process: p, closed: &t.asked},
+		retries: retryPolicy{window: t.runner.retryWindow},
 	}
+	defer l.close()
+	events := begin()
+	if t.assignment.resumed != nil {
+		l.resumeExpired = time.After(resumeTimeout)
+	}
+	return l.follow(ctx, events)
+}
+
+// close ends the work that the events have started, and waits for it.
+func (l *eventLoop) close() {
+	l.abort(nil)
+	l.approvals.Wait()
+	l.background.Wait()
+	if !l.atCheckpoint.Load() {
+		l.recorded.endAll()
+	}
+}
+
+func (l *eventLoop) follow(ctx context.Context, events <-chan claude.Event) error {
+	cancelled := ctx.Done()
+	var interruptExpired <-chan time.Time
 	for {
 		// The previous event may have merged a follow-up into the turn.
-		if err := t.recordNewAttachments(p.AttachmentsDir()); err != nil {
-			abort(err)
-		}
-		// A question is held until the model's message is whole, because the rest may have another call.
-		for ; len(questions) > 0 && !t.seen.writing; questions = questions[1:] {
-			q := questions[0]
-			wait := &approvalWait{claudeTurn: t, turnCtx: ctx, abort: abort, call: q.Call, draft: t.draftCheckpoint(q, steer)}
-			approvals.Add(ctx, q, wait.ask)
-		}
+		l.abortOn(l.recordNewAttachments(l.process.AttachmentsDir()))
+		l.askHeldQuestions(ctx)
 		select {
-		case <-resumeExpired:
-			abort(fail(sayNoResume, errCallNotMade))
+		case <-l.resumeExpired:
+			l.abort(fail(sayNoResume, errCallNotMade))
 		case <-cancelled:
-			if t.atCheckpoint.Load() && !errors.Is(context.Cause(ctx), errStopped) {
+			if l.atCheckpoint.Load() && !errors.Is(context.Cause(ctx), errStopped) {
 				return context.Cause(ctx)
 			}
-			p.Interrupt()
+			l.process.Interrupt()
 			cancelled, interruptExpired = nil, time.After(interruptTimeout)
 		case <-interruptExpired:
 			return context.Cause(ctx)
-		case <-t.assignment.slot.actionContinued:
-			if err := steer.actionContinued(ctx); err != nil {
-				abort(err)
-			}
+		case <-l.assignment.slot.actionContinued:
+			l.abortOn(l.steer.actionContinued(ctx))
 		case event, alive := <-events:
 			if !alive {
-				return crashError(p)
+				return crashError(l.process)
 			}
-			if t.atCheckpoint.Load() && ctx.Err() == nil && leavesCheckpoint(event) {
+			if l.atCheckpoint.Load() && ctx.Err() == nil && leavesCheckpoint(event) {
 				return errParked
 			}
-			t.observe(event, p)
-			switch event := event.(type) {
-			case claude.TextBlock:
-				retries.reset()
-			case claude.Returned:
-				retries.reset()
-				if err := t.recorded.end(event); err != nil {
-					abort(err)
-				}
-			case claude.BeforeCall:
-				if t.isResumedCall(event) {
-					resumeExpired, steer.usedTools = nil, true
-					startFlushing()
-					if err := t.decideResumedCall(ctx, p, event, approvals); err != nil {
-						abort(err)
-					}
-					continue
-				}
-				held := t.recorded.hold(event.Call)
-				heldCalls.Go(t.assignment.guarded(func() { t.runIfRecorded(ctx, p.Process, event, held) }))
-			case claude.ToolRequest:
-				heldCalls.Go(t.assignment.guarded(func() { t.runTool(ctx, p.Process, event) }))
-			case claude.Call:
-				t.recorded.announce(event)
-				retries.reset()
-				steer.usedTools = true
-				startFlushing()
-			case claude.Requesting:
-				if err := steer.modelAsked(ctx); err != nil {
-					abort(err)
-				}
-			case claude.ToolsFinished:
-				if err := steer.toolsFinished(ctx, event); err != nil {
-					abort(err)
-				}
-			case claude.Retrying:
-				if p.Plan.RetriesForever() && !retries.allows(event, time.Now()) {
-					abort(event.Err)
-				}
-			case claude.Question:
-				questions = append(questions, event)
-			case claude.Withdrawn:
-				questions = slices.DeleteFunc(questions, func(q claude.Question) bool { return q.Request == event.Request })
-				approvals.Withdraw(event.Request)
-			case claude.Result:
-				if event.Aborted && len(steer.unanswered) > 0 {
-					// Claude reports an error if a follow-up interrupts it before the model has written anything.
-					event.Err = nil
-				}
-				if err := t.handleResult(event, context.Cause(ctx)); err != nil {
-					return err
-				}
-				if goesOn, err := steer.goesOn(ctx, event); !goesOn {
-					return err
-				}
+			l.observe(event, l.process)
+			if result, isResult := event.(claude.Result); !isResult {
+				l.handle(ctx, event)
+			} else if goesOn, err := l.afterResult(ctx, result); !goesOn {
+				return err
 			}
 		}
 	}
 }
 
-// observe updates the turn's answer, progress and tool calls from an event.
-func (t *claudeTurn) observe(event claude.Event, p *session.Process) {
-	t.seen.answer.Add(event)
-	switch event := event.(type) {
-	case claude.MessageStarted:
-		t.seen.modelAnswered = true
-		t.seen.lastLine, t.seen.writing, t.seen.callsInMessage = "", true, 0
-		t.progress.newMessage()
-		t.progress.setRetrying(false)
-	case claude.TextBlock:
-		t.seen.modelAnswered = true
-		t.seen.lastLine = event.Line
-	case claude.MessageEnded:
-		t.seen.writing = false
-	case claude.Prompted:
-		t.seen.lastLine = ""
-	case claude.Wrote:
-		t.progress.write(event.Text)
-	case claude.Call:
-		t.seen.modelAnswered = true
-		t.progress.setRetrying(false)
-		t.onCall(event)
-		if !event.Nested {
-			t.seen.lastCall = event
-			t.seen.callsInMessage++
-		}
-	case claude.Returned:
-		t.onReturn(event, p)
-	case claude.Retrying:
-		t.log.Warn("a request to the model failed", "error", event.Err, "retry_in", event.Delay)
-		t.seen.writing = false
-		t.progress.setRetrying(true)
-	case claude.LimitReached:
-		t.seen.usageLimit = &event
-	case claude.APIFailure:
-		t.seen.apiFailure, t.seen.writing = event.Code, false
-	case claude.Compacted:
-		t.seen.compacted = true
+func (l *eventLoop) abortOn(err error) {
+	if err != nil {
+		l.abort(err)
 	}
 }
 
-// handleResult records the turn's refusals, and returns its error. An
-// interrupted turn fails even if the result is a success. The failure stops the
-// process, in which the interrupt could otherwise hit the next turn.
-func (t *claudeTurn) handleResult(result claude.Result, interrupted error) error {
-	for _, call := range result.Refused {
-		t.onRefusal(call)
+func (l *eventLoop) askHeldQuestions(ctx context.Context) {
+	for ; len(l.questions) > 0 && !l.seen.writing; l.questions = l.questions[1:] {
+		q := l.questions[0]
+		wait := &approvalWait{
+			claudeTurn: l.claudeTurn, turnCtx: ctx, abort: l.abort, call: q.Call, draft: l.draftCheckpoint(q, l.steer),
+		}
+		l.approvals.Add(ctx, q, wait.ask)
 	}
-	switch {
-	case interrupted != nil:
-		return interrupted
-	case result.Err != nil:
-		result.Err.Code = t.seen.apiFailure
-		return result.Err
-	case result.Text != "" && !t.seen.modelAnswered:
-		// A hook blocked the message, and the text is its command line and stderr.
-		return &claude.TurnError{Reason: claude.ReasonHook, Detail: result.Text}
+}
+
+// handle acts on any event but a result.
+func (l *eventLoop) handle(ctx context.Context, event claude.Event) {
+	switch event := event.(type) {
+	case claude.TextBlock:
+		l.retries.reset()
+	case claude.Returned:
+		l.retries.reset()
+		l.abortOn(l.recorded.end(event))
+	case claude.BeforeCall:
+		l.beforeCall(ctx, event)
+	case claude.ToolRequest:
+		l.background.Go(l.assignment.guarded(func() { l.runTool(ctx, l.process.Process, event) }))
+	case claude.Call:
+		l.recorded.announce(event)
+		l.retries.reset()
+		l.noteToolUse(ctx)
+	case claude.Requesting:
+		l.abortOn(l.steer.modelAsked(ctx))
+	case claude.ToolsFinished:
+		l.abortOn(l.steer.toolsFinished(ctx, event))
+	case claude.Retrying:
+		if l.process.Plan.RetriesForever() && !l.retries.allows(event, time.Now()) {
+			l.abort(event.Err)
+		}
+	case claude.Question:
+		l.questions = append(l.questions, event)
+	case claude.Withdrawn:
+		l.questions = slices.DeleteFunc(l.questions, func(q claude.Question) bool { return q.Request == event.Request })
+		l.approvals.Withdraw(event.Request)
 	}
-	return nil
+}
+
+// beforeCall holds a call until the record has it, or decides the call at which a parked turn resumes.
+func (l *eventLoop) beforeCall(ctx context.Context, event claude.BeforeCall) {
+	if l.isResumedCall(event) {
+		l.resumeExpired = nil
+		l.noteToolUse(ctx)
+		l.abortOn(l.decideResumedCall(ctx, l.process, event, l.approvals))
+		return
+	}
+	held := l.recorded.hold(event.Call)
+	l.background.Go(l.assignment.guarded(func() { l.runIfRecorded(ctx, l.process.Process, event, held) }))
+}
+
+// noteToolUse starts to store the transcript as it grows, if that has not started yet.
+func (l *eventLoop) noteToolUse(ctx context.Context) {
+	l.steer.usedTools = true
+	if !l.flushing {
+		l.flushing = true
+		l.background.Go(l.assignment.guarded(func() { l.flushPeriodically(ctx, l.abort) }))
+	}
+}
+
+// afterResult reports whether the turn goes on, because claude has a follow-up to answer. If it does not,
+// the error is the turn's.
+func (l *eventLoop) afterResult(ctx context.Context, result claude.Result) (goesOn bool, _ error) {
+	if result.Aborted && len(l.steer.unanswered) > 0 {
+		// Claude reports an error if a follow-up interrupts it before the model has written anything.
+		result.Err = nil
+	}
+	if err := l.handleResult(result, context.Cause(ctx)); err != nil {
+		return false, err
+	}
+	return l.steer.goesOn(ctx, result)
 }
 
 // crashError returns the failure of a turn whose process ended without a result.

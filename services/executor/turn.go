@@ -88,8 +88,8 @@ func newClaudeTurn(
 
 // run runs the turn and stores its transcript. An error means that the turn has
 // lost the right to store anything. Any other failure becomes a notice.
-func (t *claudeTurn) run() (*pb.Outcome, error) {
-	began, m := time.Now(), t.runner.manifest()
+func (t *claudeTurn) run(planned *pendingPlan) (*pb.Outcome, error) {
+	began, m := time.Now(), planned.manifest
 	ctx, cancel := t.assignment.slot.withCancel(t.lease.Context())
 	defer cancel(nil)
 	var worked time.Duration
@@ -101,8 +101,9 @@ func (t *claudeTurn) run() (*pb.Outcome, error) {
 	defer t.timeout.pause()
 	costBefore := t.spend.tally.Cost().USD
 
-	var err error
-	t.plan, err = t.runner.planner.plan(ctx, m, t.turn.Agent)
+	planned.Wait()
+	t.plan = planned.plan
+	err := planned.err
 	if err == nil {
 		t.assignment.recordStart(t.plan.Policy)
 		err = t.messages.voice.transcribeOwn(ctx)

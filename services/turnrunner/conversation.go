@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/approval"
@@ -12,6 +13,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/store"
+	"github.com/openstation-dev/openstation/internal/store/permit"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -39,7 +41,7 @@ func (t *turn) lockConversation(ctx context.Context) (*pb.Outcome, error) {
 		}
 		return t.awaitConversation(ctx)
 	}
-	locked, err := t.lock(ctx)
+	locked, err := t.lockAndEnter(ctx)
 	switch {
 	case err != nil:
 		return nil, err
@@ -61,6 +63,18 @@ func (t *turn) lockConversation(ctx context.Context) (*pb.Outcome, error) {
 func (t *turn) lock(ctx context.Context) (bool, error) {
 	t.locked = time.Now()
 	return t.runner.store.LockConversation(ctx, t.conversation, t.id)
+}
+
+// lockAndEnter is lock for a turn that goes straight on to the permit pool. If the lease looks free, it stores
+// the turn's ticket at the same time. A turn that then fails to get the lease releases the ticket as it ends.
+func (t *turn) lockAndEnter(ctx context.Context) (bool, error) {
+	var entering sync.WaitGroup
+	defer entering.Wait()
+	t.locked = time.Now()
+	return t.runner.store.LockConversationWith(ctx, t.conversation, t.id, sync.OnceFunc(func() {
+		// If this fails, enterPool tries again and handles the error.
+		entering.Go(func() { t.entered = t.runner.pool.Enter(ctx, permit.TicketFor(t.resolved)) == nil })
+	}))
 }
 
 // mustQueue reports whether the message goes through the conversation's queue. Otherwise it

@@ -18,13 +18,14 @@ import (
 func (t *turn) dispatch(ctx context.Context, handlers bool, mayStart func() error) (*pb.Outcome, error) {
 	lastSeen := time.Now()
 	for round := 0; ; round++ {
-		view := t.runner.executors.view(t.assignment(handlers), round == 0)
+		view := t.runner.executors.view(t.resolved, handlers || round == 0)
 		if len(view.candidates) > 0 {
 			if refusal, err := t.checkAgain(ctx, handlers); err != nil {
 				return nil, err
 			} else if refusal != nil {
 				return t.finishUnclaimed(ctx, refusal)
 			}
+			view = t.runner.executors.view(t.resolved, handlers || round == 0) // The turn now has its session.
 		}
 		assignment := t.assignment(handlers)
 		for _, executor := range view.candidates {

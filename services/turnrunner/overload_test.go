@@ -8,7 +8,6 @@ import (
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/testkit/pipelinetest"
-	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 	"github.com/openstation-dev/openstation/services/bridge"
 	"github.com/openstation-dev/openstation/services/turnrunner"
 )
@@ -48,8 +47,5 @@ func TestUnderOverloadNoTurnIsLost(t *testing.T) {
 	if strings.Contains(p.Log(), "lease was lost") {
 		t.Error("a service lost a lease")
 	}
-	servicetest.Eventually(t, "every permit to be released", func() bool {
-		running, waiting := p.Pool()
-		return running+waiting == 0
-	})
+	expectPool(t, p, 0, 0)
 }

@@ -106,25 +106,25 @@ type view struct {
 	changed     <-chan struct{}
 }
 
-// view lists the executors that have a free slot or, for a first try, all of
-// them: a slot may have come free since the last announcement, and being
-// declined costs less than waiting for the next.
-func (r *executorRegistry) view(assignment *pb.Assignment, firstTry bool) view {
+// view lists the executors that have a free slot, or all of them if evenIfFull is set. That is for inbound
+// handlers, which need no slot, and for a first try: a slot may have come free since the last announcement,
+// and being declined costs less than waiting for the next.
+func (r *executorRegistry) view(turn *pb.Turn, evenIfFull bool) view {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	v := view{changed: r.changed}
 	rank := map[string]float64{}
 	for instance, e := range r.executors {
 		if e.capacity == nil || e.missed >= suspectAfter ||
-			e.capacity.Tag != assignment.Turn.GetEnvelope().GetExecutorTag() {
+			e.capacity.Tag != turn.GetEnvelope().GetExecutorTag() {
 			continue
 		}
 		v.anyExecutor = true
 		load := float64(max(int(e.capacity.Running), e.offered)) / float64(max(e.capacity.Slots, 1))
-		if e.capacity.Draining || load >= 1 && !firstTry && !assignment.Stage {
+		if e.capacity.Draining || load >= 1 && !evenIfFull {
 			continue
 		}
-		if slices.Contains(e.capacity.Warm, assignment.Turn.Session) {
+		if slices.Contains(e.capacity.Warm, turn.Session) {
 			load = -1
 		}
 		v.candidates, rank[instance] = append(v.candidates, instance), load

@@ -13,7 +13,7 @@ func TestAnAnswerWakesTheTurnsThatWaitForItsSlot(t *testing.T) {
 		assignment := &pb.Assignment{Turn: &pb.Turn{}}
 		call := r.beginCall("only")
 		r.onAnnouncement(&pb.Capacity{Instance: "only", Slots: 1})
-		waiting := r.view(assignment, false)
+		waiting := r.view(assignment.Turn, false)
 		if len(waiting.candidates) != 0 {
 			t.Fatalf("%q is offered a turn while its one slot is taken", waiting.candidates)
 		}
@@ -25,7 +25,7 @@ func TestAnAnswerWakesTheTurnsThatWaitForItsSlot(t *testing.T) {
 			woken = true
 		default:
 		}
-		if free := r.view(assignment, false).candidates; woken != answered || len(free) != 1 {
+		if free := r.view(assignment.Turn, false).candidates; woken != answered || len(free) != 1 {
 			t.Errorf("after a call with answered=%t: woken=%t, candidates %q", answered, woken, free)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/openstation-dev/openstation/internal/admission"
@@ -47,6 +46,8 @@ type turn struct {
 	waited bool
 	// locked is a time before the write with which this call took the lease.
 	locked time.Time
+	// entered is set if the turn got its ticket together with its lease.
+	entered bool
 	// parked is set while this call resumes a parked turn.
 	parked *parking
 	// describing counts the writes that describeSession has started.
@@ -67,6 +68,7 @@ func newTurn(r *runner, request *pb.Assignment) *turn {
 // runToOutcome reads the turn's record and continues from there: it returns a stored outcome, joins a
 // running turn, resumes a parked one, or queues a new one.
 func (t *turn) runToOutcome(ctx context.Context, hasHandlers bool) (*pb.Outcome, error) {
+	t.entered = false // The ticket of an earlier round may be gone.
 	record, err := t.runner.store.Turns.Get(ctx, t.id)
 	if err != nil {
 		return nil, err
@@ -97,13 +99,10 @@ func (t *turn) runToOutcome(ctx context.Context, hasHandlers bool) (*pb.Outcome,
 	if errors.Is(err, errRecordChanged) {
 		return t.runToOutcome(ctx, false)
 	}
-	if err == nil {
-		err = t.release(ctx)
+	if err != nil {
+		return outcome, err
 	}
-	if err == nil && t.queued {
-		err = t.leaveConversationQueue(ctx, t.id)
-	}
-	return outcome, err
+	return outcome, t.cleanUp(ctx)
 }
 
 // runHandlers runs the inbound handlers for the message. They need no lease and no permit.
@@ -134,7 +133,11 @@ func (t *turn) start(ctx context.Context) (*pb.Outcome, error) {
 // enterPool takes a permit and runs the turn, which holds its conversation's lease.
 func (t *turn) enterPool(ctx context.Context) (*pb.Outcome, error) {
 	arrived, inLine := time.Now(), &pb.Progress{Phase: pb.Phase_PHASE_WAITING, Resumable: t.parked != nil}
-	switch err := t.runner.pool.Enter(ctx, permit.TicketFor(t.resolved)); {
+	var err error
+	if !t.entered {
+		err = t.runner.pool.Enter(ctx, permit.TicketFor(t.resolved))
+	}
+	switch {
 	case errors.Is(err, permit.ErrFull) && (t.resolved.Background || t.waited):
 		// Nobody would resend a job, or a message that was shown as queued. The error declines the
 		// call, so that the caller retries it later.
@@ -258,14 +261,6 @@ func (t *turn) finishUnclaimed(ctx context.Context, outcome *pb.Outcome) (_ *pb.
 		err = errClaimed
 	}
 	return outcome, err
-}
-
-// release frees the turn's lease and permit, if it has them.
-func (t *turn) release(ctx context.Context) error {
-	var both errgroup.Group
-	both.Go(func() error { return t.runner.pool.Leave(ctx, t.id) })
-	both.Go(func() error { return t.runner.store.Leases.Release(ctx, t.conversation, t.id) })
-	return both.Wait()
 }
 
 // assignment copies the bridge's request for an executor, with any fields that this release does not know.

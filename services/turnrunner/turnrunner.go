@@ -43,6 +43,9 @@ type runner struct {
 	leaseRenewals *semaphore.Weighted
 	// closing ends when the whole station begins to shut down.
 	closing context.Context
+	// releases counts the releases that follow a reply, and releasing is their context.
+	releases  sync.WaitGroup
+	releasing context.Context
 
 	mu sync.Mutex
 	// stops holds, for each active call, the function that cancels its wait. Two calls can have the
@@ -51,7 +54,7 @@ type runner struct {
 }
 
 // Run serves the bridge until ctx ends. It then stops at once and releases
-// nothing: leases and queue positions belong to turns, so the turnrunner
+// nothing of an unfinished turn: leases and queue positions belong to turns, so the turnrunner
 // that gets the repeated call carries on with them.
 func Run(ctx context.Context, env *service.Runtime) error {
 	s, err := store.Open(ctx, env.Bus)
@@ -78,6 +81,7 @@ func Run(ctx context.Context, env *service.Runtime) error {
 		closing:   closing, stops: map[*turn]context.CancelCauseFunc{},
 		leaseRenewals: semaphore.NewWeighted(maxLeaseRenewals),
 	}
+	defer r.startReleases()()
 	unlisten, err := rpc.Stop.Listen(env.Bus, r.stop)
 	if err != nil {
 		return err

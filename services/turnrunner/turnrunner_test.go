@@ -51,9 +51,11 @@ func stop(p *pipelinetest.Pipeline, sender string, stopped *pipelinetest.Call) {
 
 func expectPool(t *testing.T, p *pipelinetest.Pipeline, wantRunning, wantWaiting int) {
 	t.Helper()
-	if running, waiting := p.Pool(); running != wantRunning || waiting != wantWaiting {
-		t.Fatalf("%d run and %d wait, want %d and %d", running, waiting, wantRunning, wantWaiting)
-	}
+	// A turn's permit is released after its reply.
+	servicetest.Eventually(t, fmt.Sprintf("%d turns to run and %d to wait", wantRunning, wantWaiting), func() bool {
+		running, waiting := p.Pool()
+		return running == wantRunning && waiting == wantWaiting
+	})
 }
 
 func TestFortyCallersOnTwoTurnrunners(t *testing.T) {

@@ -76,47 +76,41 @@ func (s *Server) Bus() bus.Server {
 // Dial connects to the server, starting it first if no process hosts it. The
 // NATS client calls it for every reconnect, which is what passes the server on.
 func (s *Server) Dial(_, _ string) (net.Conn, error) {
-	address, err := s.hostOrFind()
-	if err != nil {
-		return nil, err
-	}
-	conn, err := net.DialTimeout("tcp", address, 2*time.Second)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	conn, err := s.connectLocked()
 	s.wasConnected = s.wasConnected || err == nil
 	return conn, err
 }
 
-func (s *Server) hostOrFind() (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *Server) connectLocked() (net.Conn, error) {
 	if s.closed {
-		return "", net.ErrClosed
+		return nil, net.ErrClosed
 	}
 	if s.hosted == nil {
 		won, err := s.lock.TryLock()
 		if err != nil {
-			return "", fmt.Errorf("lock the state folder: %w", err)
+			return nil, fmt.Errorf("lock the state folder: %w", err)
 		}
 		if !won {
-			return s.find()
+			return s.dialHost()
 		}
 		s.hosted, err = s.start()
 		if err != nil {
-			return "", errors.Join(err, s.lock.Unlock())
+			return nil, errors.Join(err, s.lock.Unlock())
 		}
 	}
-	return s.hosted.Addr().String(), nil
+	return s.hosted.InProcessConn() // This saves the system calls of a TCP connection.
 }
 
-// find reads the host's address. A host that has yet to write it is a server
-// that is not up yet.
-func (s *Server) find() (string, error) {
+// dialHost connects to the process that hosts the server. A host that has yet to write its address is a
+// server that is not up yet.
+func (s *Server) dialHost() (net.Conn, error) {
 	address, err := os.ReadFile(filepath.Join(s.dir, addressFile))
 	if err != nil || len(address) == 0 {
-		return "", nats.ErrNoServers
+		return nil, nats.ErrNoServers
 	}
-	return string(address), nil
+	return net.DialTimeout("tcp", string(address), 2*time.Second)
 }
 
 func (s *Server) start() (*server.Server, error) {

@@ -34,7 +34,7 @@ func TestASecondProcessJoinsAndThenTakesOver(t *testing.T) {
 	if hostBus.ConnectedServerId() != guestBus.ConnectedServerId() {
 		t.Fatal("the second started a server of its own")
 	}
-	address := hostBus.ConnectedAddr()
+	address := guestBus.ConnectedAddr()
 	if _, err := nats.Connect(address); !errors.Is(err, nats.ErrAuthorization) ||
 		!strings.HasPrefix(address, "127.0.0.1:") {
 		t.Errorf("connecting to %s with no credential: %v", address, err)

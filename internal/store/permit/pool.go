@@ -31,6 +31,7 @@ var ErrFull = errors.New("the queue is full")
 type Pool struct {
 	bus    *bus.Bus
 	bucket *store.Bucket[string, *pb.Pool]
+	stored *store.SharedRead[*pb.Pool]
 	limits func() manifest.Limits
 	edits  chan edit
 	wake   chan struct{}
@@ -59,7 +60,7 @@ type edit struct {
 func Open(b *bus.Bus, s *store.Store, limits func() manifest.Limits) (*Pool, error) {
 	p := &Pool{
 		bus: b, bucket: s.Pool, limits: limits, expiry: expiryTracker{timing: b.Timing},
-		edits: make(chan edit), wake: make(chan struct{}, 1),
+		stored: store.NewSharedRead(s.Pool, key), edits: make(chan edit), wake: make(chan struct{}, 1),
 		latest: &pb.Pool{}, waiters: map[chan error]id.Turn{},
 	}
 	unlisten, err := rpc.PoolChanged.Listen(b, func(*pb.Ack) *pb.Ack {
@@ -89,9 +90,9 @@ func Read(ctx context.Context, s *store.Store) (*pb.Pool, error) {
 }
 
 // Holds reports whether a turn has a permit in the pool as it is stored now.
-func Holds(ctx context.Context, s *store.Store, turn id.Turn) (bool, error) {
-	pool, err := Read(ctx, s)
-	return find(pool, turn).GetRunning(), err
+func (p *Pool) Holds(ctx context.Context, turn id.Turn) (bool, error) {
+	pool, err := p.stored.Get(ctx)
+	return find(cmp.Or(pool, &pb.Pool{}), turn).GetRunning(), err
 }
 
 // TicketFor describes a turn to the pool.

@@ -59,7 +59,7 @@ func (p *process) answer(messageUUID string, taken *takenMessages, work func() (
 		if err := p.session.append(entry{header: header{Type: "assistant"}, Message: answer}); err != nil {
 			return err
 		}
-		p.out.send(assistant{Type: "assistant", SessionID: id, Message: answer})
+		p.out.send(assistant{Type: "assistant", UUID: p.session.lastLine, SessionID: id, Message: answer})
 		p.cost += turnCost
 		outcome.Subtype, outcome.TerminalReason, outcome.Result = "success", "completed", *reply
 		outcome.ModelUsage = map[string]modelUsage{model: {InputTokens: 100, OutputTokens: 10, CostUSD: turnCost}}

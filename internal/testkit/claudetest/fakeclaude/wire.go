@@ -90,6 +90,7 @@ type initEvent struct {
 }
 
 type assistant struct {
+	UUID      string  `json:"uuid"`
 	Type      string  `json:"type"`
 	SessionID string  `json:"session_id"`
 	Message   message `json:"message"`

@@ -56,6 +56,11 @@ func WriteTurnFile(sessionDir string, info TurnInfo) error {
 func replaceFile(path string, content []byte) error {
 	draft := path + ".new"
 	err := os.WriteFile(draft, content, 0o600)
+	// A rename over an existing file would make ext4 write the new one to disk at once.
+	if err == nil && isRegular(path) && exchange(draft, path) == nil {
+		_ = os.Remove(draft) // The next write overwrites a draft that stays.
+		return nil
+	}
 	if err == nil {
 		err = os.Rename(draft, path)
 	}
@@ -63,6 +68,11 @@ func replaceFile(path string, content []byte) error {
 		_ = os.Remove(draft) // The next write overwrites a draft that stays.
 	}
 	return err
+}
+
+func isRegular(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // withTurnFile returns settings whose env names the turn file. Claude puts the env of each settings
