@@ -55,8 +55,9 @@ func TestAnyReplyFitsAndKeepsItsWords(t *testing.T) {
 	t.Parallel()
 	pieces := []string{
 		" ", " ", "\n", "\n\n", "**", "*", "_", "~~", "`", "``", "\n```\n", "\n````go\n", "\n> ", "\n- ", "\n1. ", "\n# ",
-		"\\", "|", "<", "-#", "😀", "e\u0301", "ü", "word", "word", "\n| α | β |\n|---|---|\n| γ | δ |\n", "[λ](https://x.io/",
-		")", strings.Repeat("*a* ", 60), strings.Repeat("ж", 900), strings.Repeat("_", 700), strings.Repeat("é\n", 200),
+		"\\", "|", "<", "-#", "😀", "e\u0301", "ü", "word", "word",
+		"\n| α | β |\n|---|---|\n| γ | δ |\n", "[λ](https://x.io/", ")",
+		strings.Repeat("*a* ", 60), strings.Repeat("ж", 900), strings.Repeat("_", 700), strings.Repeat("é\n", 200),
 		"[" + strings.Repeat("ю ", 600) + "](https://x.io/" + strings.Repeat("p", 980) + ")",
 	}
 	// The markup and the addresses are ASCII, so the other letters are the words.

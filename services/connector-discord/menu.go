@@ -52,9 +52,13 @@ func slashCommands(menu []command.Command) (all []disgo.SlashCommandCreate) {
 			Name: entry.Name, Description: entry.Summary,
 			Contexts: []disgo.InteractionContextType{disgo.InteractionContextTypeGuild, disgo.InteractionContextTypeBotDM},
 		}
-		if entry.Name == command.Agent {
+		switch entry.Name {
+		case command.Agent:
 			slash.Options = append(slash.Options,
 				disgo.ApplicationCommandOptionString{Name: "name", Description: "The agent to switch to"})
+		case command.Reminders:
+			slash.Options = append(slash.Options,
+				disgo.ApplicationCommandOptionString{Name: "action", Description: `To cancel one, write "cancel" and its id`})
 		}
 		all = append(all, slash)
 	}

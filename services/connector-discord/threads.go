@@ -73,16 +73,15 @@ func (l *listener) updateThread(ctx context.Context, in *incoming, position snow
 	if err != nil {
 		return err
 	}
-	_, _, isVerdict := command.ParseVerdict(in.text)
-	opens := !isCommand && !isVerdict && (known.OpenedBy == 0 || known.OpenedBy == in.trigger)
+	opens := !l.commands().IsNeverForAgent(in.text, "") && (known.OpenedBy == 0 || known.OpenedBy == in.trigger)
 	if opens && in.kind != inNewThread {
 		opens = l.quoteThread(ctx, in, known.SeenUntil)
 	}
-	// An inbound handler may answer instead of the agent. The next message must then quote the thread.
+	// The bridge or a handler may answer instead of the agent. The next message must then quote the thread.
 	_, handled := l.env.Manifest.Current().InboundHandler(in.text)
 	return l.changeThread(ctx, in.thread, func(t *thread) {
 		t.join(position)
-		if opens && !handled {
+		if opens && !handled && !isCommand {
 			t.OpenedBy = in.trigger
 		}
 	})
