@@ -152,27 +152,3 @@ func protectText(root *cobra.Command, args []string) []string {
 	}
 	return slices.Concat(flags, text)
 }
-
-// completeWorkspace offers the workspaces under ~/openstation beside the commands.
-func (a *app) completeWorkspace(_ *cobra.Command, _ []string, typed string) (
-	[]cobra.Completion, cobra.ShellCompDirective,
-) {
-	var names []cobra.Completion
-	home := filepath.Join(a.environ.Get("HOME"), "openstation")
-	entries, _ := os.ReadDir(home) // The folder may not exist.
-	for _, entry := range entries {
-		_, err := os.Stat(filepath.Join(home, entry.Name(), manifest.FileName))
-		if err == nil && len(a.workspaces) == 0 && strings.HasPrefix(entry.Name(), typed) {
-			names = append(names, cobra.CompletionWithDesc(entry.Name(), "Workspace"))
-		}
-	}
-	return names, cobra.ShellCompDirectiveDefault
-}
-
-func (a *app) completeAgent(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	_, m, err := a.load()
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return m.AgentNames(), cobra.ShellCompDirectiveNoFileComp
-}

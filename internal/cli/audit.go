@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/openstation-dev/openstation/internal/cli/recordtext"
+	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/record/query"
 )
 
@@ -42,6 +43,6 @@ func (a *app) auditCommand() *cobra.Command {
 	cmd.Flags().StringVar(&until, "until", "", "only the calls before `T`; a date includes its whole day")
 	a.addPersonFlag(cmd, &filter.Person, "only the calls in turns of the person `NAME`")
 	cmd.Flags().StringVar(&filter.Agent, "agent", "", "only the calls of the agent `NAME`")
-	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgent) // It fails only for a flag that does not exist.
+	a.completeFlag(cmd, "agent", (*manifest.Manifest).AgentNames)
 	return cmd
 }

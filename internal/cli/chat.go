@@ -32,9 +32,8 @@ func (a *app) addChatFlags(cmd *cobra.Command, f *chatFlags) {
 	flags.StringVar(&f.agent, "agent", "", "talk to the agent of this `name` (default: the manifest's first)")
 	flags.StringVar(&f.conversation, "conversation", f.conversation, "start or continue the conversation of this `name`")
 	flags.BoolVar(&f.Offline, "offline", false, "answer from the scripted model, with no account and no network")
-	// These fail only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgent)
-	_ = cmd.RegisterFlagCompletionFunc("conversation", cobra.NoFileCompletions)
+	a.completeFlag(cmd, "agent", (*manifest.Manifest).AgentNames)
+	_ = cmd.RegisterFlagCompletionFunc("conversation", cobra.NoFileCompletions) // It fails only for an unknown flag.
 }
 
 // withChat calls use with a conversation with the chosen agent. Ctx limits only the start-up.

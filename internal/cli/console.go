@@ -39,7 +39,7 @@ func (a *app) consoleCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&person, "as", "", "view the console as this `PERSON`")
-	_ = cmd.RegisterFlagCompletionFunc("as", a.completePerson) // It fails only for an unknown flag.
+	a.completeFlag(cmd, "as", personNames)
 	return cmd
 }
 

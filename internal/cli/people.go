@@ -50,7 +50,7 @@ func (a *app) peopleAddCommand() *cobra.Command {
 		Short: "List a person in the manifest, or give a listed person another channel or group",
 		Example: "  openstation people add ada --telegram 1001 --group oncall\n" +
 			"  openstation people add ada --email ada@example.com",
-		Args: onePerson, ValidArgsFunction: a.completePerson,
+		Args: onePerson, ValidArgsFunction: a.completeArgument(personNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			addition.Name, addition.IDs = args[0], map[string][]string{}
 			for connector, given := range ids {
@@ -82,7 +82,7 @@ func (a *app) peopleRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "remove NAME",
 		Short: "Take a person out of the manifest, with their groups, routes, approvals and token",
-		Args:  onePerson, ValidArgsFunction: a.completePerson,
+		Args:  onePerson, ValidArgsFunction: a.completeArgument(personNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.editPeople(cmd, asJSON, func(root string) (*people.Result, error) { return people.Remove(root, args[0]) })
 		},
@@ -108,12 +108,4 @@ func onePerson(cmd *cobra.Command, args []string) error {
 		return usagef("people %s takes one name, in quotes if it has spaces", cmd.Name())
 	}
 	return nil
-}
-
-func (a *app) completePerson(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	_, m, err := a.load()
-	if err != nil || len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return personNames(m), cobra.ShellCompDirectiveNoFileComp
 }

@@ -89,13 +89,7 @@ func personNames(m *manifest.Manifest) []string { return slices.Sorted(maps.Keys
 
 func (a *app) addPersonFlag(cmd *cobra.Command, person *string, usage string) {
 	cmd.Flags().StringVar(person, "person", "", usage)
-	complete := func(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-		if _, m, err := a.load(); err == nil {
-			names = personNames(m)
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
-	}
-	_ = cmd.RegisterFlagCompletionFunc("person", complete) // It fails only for a flag that does not exist.
+	a.completeFlag(cmd, "person", personNames)
 }
 
 // rejectEmptyFlags fails if one of the flags was given an empty value. A script's unset variable would

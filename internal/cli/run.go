@@ -43,7 +43,7 @@ func (a *app) runCommand() *cobra.Command {
 			}
 			return nil
 		},
-		ValidArgsFunction: a.completeJob,
+		ValidArgsFunction: a.completeArgument(jobs.Names),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, m, err := a.load()
 			if err != nil {
@@ -149,12 +149,4 @@ func describeDelivery(r *jobs.Result, to *manifest.Destination) (remark string, 
 	}
 	return "", fmt.Errorf("the reply could not be sent to %s %s: `openstation why %s` shows the error",
 		to.Connector, to.Chat, id.Short(r.Turn))
-}
-
-func (a *app) completeJob(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	_, m, err := a.load()
-	if err != nil || len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return jobs.Names(m), cobra.ShellCompDirectiveNoFileComp
 }
