@@ -2,6 +2,7 @@ package email
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -43,11 +44,12 @@ func withButtonID(text, request string, h mail.Header) string {
 		return text
 	}
 	written := strings.Join(wordsOf(strings.Trim(firstLine, "\"“”*\r ")), " ") + " "
-	for _, button := range command.ApprovalButtons(request, true) {
-		_, decision, _ := command.ParseVerdict(button.Id)
-		for _, phrase := range answerPhrases()[decision] {
+	// The order is fixed, because the sender's name could make two phrases match.
+	phrases := answerPhrases()
+	for _, decision := range slices.Sorted(maps.Keys(phrases)) {
+		for _, phrase := range phrases[decision] {
 			if after, ok := strings.CutPrefix(written, phrase+" "); ok && isSignOff(after, h) {
-				return button.Id + "\n" + rest
+				return command.FormatVerdict(request, decision) + "\n" + rest
 			}
 		}
 	}
@@ -95,7 +97,7 @@ func (l *listener) acceptVerdict(
 		return nil
 	}
 	envelope := proto.CloneOf(who)
-	envelope.Key, envelope.Conversation = "verdict "+to.To+" "+messageID, to.To+" "+to.Thread
+	envelope.Key, envelope.Conversation = "verdict "+to.To+" "+messageID, conversationOf(to.To, to.Thread)
 	envelope.Text = verdict
 	return l.accept(ctx, envelope, to)
 }

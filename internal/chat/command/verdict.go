@@ -13,6 +13,8 @@ type choice struct {
 	decision    pb.Decision
 }
 
+func (c choice) buttonID(approval string) string { return "os:" + c.word + ":" + approval }
+
 func choices() []choice {
 	return []choice{
 		{"once", "Allow once", pb.Decision_DECISION_ALLOW_ONCE},
@@ -33,17 +35,27 @@ func NewApprovalID() string { return id.Random()[:approvalIDLength] }
 func ApprovalButtons(approval string, remember bool) (buttons []*pb.Button) {
 	for _, c := range choices() {
 		if remember || c.decision != pb.Decision_DECISION_ALLOW_SESSION {
-			buttons = append(buttons, &pb.Button{Id: "os:" + c.word + ":" + approval, Label: c.label})
+			buttons = append(buttons, &pb.Button{Id: c.buttonID(approval), Label: c.label})
 		}
 	}
 	return buttons
+}
+
+// FormatVerdict returns the id of the button that gives a request that decision, or "" if no button does.
+func FormatVerdict(approval string, decision pb.Decision) string {
+	for _, c := range choices() {
+		if c.decision == decision {
+			return c.buttonID(approval)
+		}
+	}
+	return ""
 }
 
 // ParseVerdict reads the id of an approval's button, pressed or typed.
 func ParseVerdict(text string) (approval string, decision pb.Decision, ok bool) {
 	text = strings.ToLower(strings.Trim(text, " \t\r\n\"“”`"))
 	for _, c := range choices() {
-		id, found := strings.CutPrefix(text, "os:"+c.word+":")
+		id, found := strings.CutPrefix(text, c.buttonID(""))
 		if _, err := hex.DecodeString(id); found && err == nil && len(id) == approvalIDLength {
 			return id, c.decision, true
 		}

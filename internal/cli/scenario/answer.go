@@ -3,7 +3,6 @@ package scenario
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -64,12 +63,7 @@ func (a Answer) decision() pb.Decision {
 // envelope builds the press of a request's button. The person presses it in the conversation of the message
 // if they can be in it, and otherwise in their own DM.
 func (a Answer) envelope(m *manifest.Manifest, message *pb.Envelope, request string) (*pb.Envelope, error) {
-	buttons := command.ApprovalButtons(request, true)
-	chosen := slices.IndexFunc(buttons, func(button *pb.Button) bool {
-		_, decision, _ := command.ParseVerdict(button.Id)
-		return decision == a.decision()
-	})
-	press := Turn{From: a.From, Send: buttons[chosen].Id}
+	press := Turn{From: a.From, Send: command.FormatVerdict(request, a.decision())}
 	if len(m.SenderIDs(message.Connector, a.From)) > 0 {
 		if press.Via = message.Connector; !message.Direct {
 			press.Chat = message.Conversation
