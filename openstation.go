@@ -108,7 +108,7 @@ func Wire(ctx context.Context, o Options) (*Station, error) {
 		process.Close()
 		return nil, err
 	}
-	forget := wired.add(inner)
+	unregister := wired.add(inner)
 
 	open, stopTurns := context.WithCancel(context.Background())
 	s := &Station{open: open}
@@ -117,7 +117,7 @@ func Wire(ctx context.Context, o Options) (*Station, error) {
 		s.asking.Lock()
 		defer s.asking.Unlock()
 		defer process.Close()
-		defer forget()
+		defer unregister()
 		return inner.Close()
 	})
 	s.client, err = inner.Operator(ctx, true)

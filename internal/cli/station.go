@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/spf13/cobra"
 
 	"github.com/openstation-dev/openstation/internal/bus"

@@ -18,8 +18,8 @@ type FileProblems struct {
 	Gates []string `json:"gate_problems,omitempty"`
 }
 
-// add records the problems that no other service has reported yet.
-func (p *FileProblems) add(manifestProblems, gateProblems []string) {
+// addFileProblems records the problems that no other service has reported yet.
+func (p *FileProblems) addFileProblems(manifestProblems, gateProblems []string) {
 	p.Manifest, p.Gates = union(p.Manifest, manifestProblems), union(p.Gates, gateProblems)
 }
 
@@ -45,13 +45,13 @@ func (s *Status) CheckFiles(root string, checkGates func(root string, m *manifes
 	}
 }
 
-func (p *FileProblems) print(w io.Writer) {
-	printProblems(w, "The manifest is rejected. Running services keep the last valid one, less anyone who was removed, "+
+func (p *FileProblems) printFileProblems(w io.Writer) {
+	printUnder(w, "The manifest is rejected. Running services keep the last valid one, less anyone who was removed, "+
 		"and no service can start.", p.Manifest)
-	printProblems(w, "A gate is stale or invalid, so its agent's turns are refused.", p.Gates)
+	printUnder(w, "A gate is stale or invalid, so its agent's turns are refused.", p.Gates)
 }
 
-func printProblems(w io.Writer, heading string, problems []string) {
+func printUnder(w io.Writer, heading string, problems []string) {
 	if len(problems) == 0 {
 		return
 	}

@@ -81,7 +81,7 @@ func ReadStatus(ctx context.Context, b *bus.Bus, w service.Workspace) *Status {
 	live := gatherPresence(ctx, b, m)
 	for _, presence := range live {
 		s.Services = append(s.Services, describe(presence))
-		s.add(presence.ManifestProblems, presence.GateProblems)
+		s.addFileProblems(presence.ManifestProblems, presence.GateProblems)
 		s.QueuedRuns += int(presence.QueuedRuns)
 	}
 
@@ -156,7 +156,7 @@ func describe(p *pb.Presence) Service {
 
 // Print writes the status for a person to read.
 func (s *Status) Print(w io.Writer) error {
-	s.print(w)
+	s.printFileProblems(w)
 	s.printProblems(w)
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if len(s.Services) == 0 {
@@ -201,4 +201,19 @@ func (s *Status) printServices(table io.Writer) {
 	}
 	list("running", s.Running)
 	list("waiting", s.Waiting)
+}
+
+// printFailedMCPServers writes a line for each server that an executor cannot reach.
+func (s *Status) printFailedMCPServers(w io.Writer) {
+	separator := "\n"
+	for _, service := range s.Services {
+		if service.Executor == nil {
+			continue
+		}
+		for _, server := range service.Executor.FailedMCPServers {
+			fmt.Fprintf(w, "%sMCP server %q failed on executor %s. The log says why, and the next turn tries it again.\n",
+				separator, server, service.Instance)
+			separator = ""
+		}
+	}
 }

@@ -6,14 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/openstation-dev/openstation/internal/chat/notice"
-	"github.com/openstation-dev/openstation/internal/id"
-	"github.com/openstation-dev/openstation/internal/store"
-
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
+	"github.com/openstation-dev/openstation/internal/chat/notice"
 	"github.com/openstation-dev/openstation/internal/connector/operator"
+	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 

@@ -69,7 +69,7 @@ func (x *exchange) sendJSON(ctx context.Context, outcome *pb.Outcome) error {
 	})
 }
 
-// send puts what write writes on the wire, and gives up on a client that does
+// send calls write and sends its output, and gives up on a client that does
 // not take it. The writer keeps its first error, so write need not check.
 func (x *exchange) send(write func(*bufio.Writer)) error {
 	x.setWriteTimeout(transferTimeout)

@@ -10,6 +10,10 @@ import (
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
+// NoRoom refuses a message whose attachments would take the storage space that text needs.
+const NoRoom = "I am short of storage space, so I could not take the attachments of that message. " +
+	"Messages without attachments still work."
+
 // Busy refuses a message whose conversation has a turn running or waiting.
 func Busy() *pb.Outcome {
 	return &pb.Outcome{Status: pb.Status_STATUS_BUSY, Text: "Still working on your previous message — please wait."}
