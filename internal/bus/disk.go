@@ -6,14 +6,16 @@ import (
 	"syscall"
 )
 
-// MinFreeDisk is the free space below which the embedded server's disk counts as full.
+// MinFreeDisk is the free space below which a disk counts as full.
 const MinFreeDisk = 1 << 20
 
 // FreeDisk returns how many more bytes this process may write to the embedded server's disk.
 // Known is false for an external server, whose disk a client cannot see.
-func (s Server) FreeDisk() (bytes int64, known bool) {
+func (s Server) FreeDisk() (bytes int64, known bool) { return freeDisk(s.StoreDir) }
+
+func freeDisk(dir string) (bytes int64, known bool) {
 	var disk syscall.Statfs_t
-	if s.StoreDir == "" || syscall.Statfs(s.StoreDir, &disk) != nil || disk.Blocks == 0 {
+	if dir == "" || syscall.Statfs(dir, &disk) != nil || disk.Blocks == 0 {
 		return 0, false // Some file systems report no size at all.
 	}
 	blocks := disk.Bavail
@@ -24,9 +26,12 @@ func (s Server) FreeDisk() (bytes int64, known bool) {
 }
 
 // CheckDisk fails if the embedded server's disk is full.
-func (s Server) CheckDisk() error {
-	if free, known := s.FreeDisk(); known && free < MinFreeDisk {
-		return fmt.Errorf("the disk that holds %s is full", s.StoreDir)
+func (s Server) CheckDisk() error { return CheckDisk(s.StoreDir) }
+
+// CheckDisk fails if the disk that holds a folder is full.
+func CheckDisk(dir string) error {
+	if free, known := freeDisk(dir); known && free < MinFreeDisk {
+		return fmt.Errorf("the disk that holds %s is full", dir)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,7 +21,7 @@ func (e *executor) capacity() *pb.Capacity {
 	capacity := &pb.Capacity{
 		Instance: e.env.Instance, Tag: e.tag,
 		Slots: int32(e.slots.limit), Running: int32(running), Draining: draining,
-		Spares: int32(e.sessions.Spares()), FailedMcpServers: e.mcp.failedServers(),
+		Spares: int32(e.sessions.Spares()), FailedMcpServers: e.mcp.failedServers(), DiskFull: e.diskFull.Load(),
 	}
 	for _, warm := range e.sessions.Warm() {
 		capacity.Warm = append(capacity.Warm, string(warm))
@@ -46,14 +47,18 @@ func (e *executor) announceCapacity(ctx context.Context) {
 }
 
 // runMaintenance evicts idle sessions every second, and reports the executor as
-// ready only while it has a supported claude.
+// ready only while it has a supported claude and room on its disk.
 func (e *executor) runMaintenance(ctx context.Context) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	var previous error
 	for {
 		_, err := e.planner.locator.Locate(ctx, e.env.Environ)
-		if err == nil {
+		diskErr := e.cache.CheckDisk()
+		if full := diskErr != nil; e.diskFull.Swap(full) != full {
+			e.changed.raise()
+		}
+		if err = cmp.Or(err, diskErr); err == nil {
 			e.env.Health.Ready()
 		} else {
 			if previous == nil {

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/approval"
@@ -75,6 +76,7 @@ type executor struct {
 	store    *store.Store
 	recorder *record.Recorder
 	changed  signal // raised when the executor's capacity changes
+	diskFull atomic.Bool
 
 	slots    *slots
 	cache    *session.Cache

@@ -235,26 +235,31 @@ func TestSecretsStayOutOfTheChild(t *testing.T) {
 	testkit.Equal(t, regexp.MustCompile(`OPENSTATION_\w*`).FindAllString(names, -1), []string{"OPENSTATION_TURN_FILE"})
 }
 
+// executorPresence returns nil if the executor does not answer.
+func (s *station) executorPresence() *pb.Presence {
+	for p := range rpc.Presence.Gather(s.t.Context(), s.env.Bus, &pb.Ack{}, bus.DefaultTiming().HeartbeatTimeout) {
+		if p.Service == service.Executor {
+			return p
+		}
+	}
+	return nil
+}
+
 func TestAMissingClaudeIsANoticeUntilItIsInstalled(t *testing.T) {
 	t.Parallel()
 	binary := filepath.Join(t.TempDir(), "claude")
 	s := start(t, setup{variables: []string{"OPENSTATION_CLAUDE=" + binary}})
-	problem := func() string {
-		for p := range rpc.Presence.Gather(t.Context(), s.env.Bus, &pb.Ack{}, bus.DefaultTiming().HeartbeatTimeout) {
-			if p.Service == service.Executor {
-				return p.Problem
-			}
-		}
-		return "no answer"
-	}
 	eventually(t, "the executor to be unready", func() bool {
-		return strings.Contains(problem(), "OPENSTATION_CLAUDE")
+		return strings.Contains(s.executorPresence().GetProblem(), "OPENSTATION_CLAUDE")
 	})
 	testkit.Lacks(t, s.send(dm("dm", "hi")).ends(pb.Status_STATUS_FAILED, "not installed").Text, binary)
 
 	must(t, os.Symlink(claudetest.Fake(t), binary))
 	s.say("hi", "echo: hi")
-	eventually(t, "the executor to be ready", func() bool { return problem() == "" })
+	eventually(t, "the executor to be ready", func() bool {
+		p := s.executorPresence()
+		return p != nil && p.Problem == ""
+	})
 }
 
 func TestABadGateStopsStartUp(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/scripted"
 	"github.com/openstation-dev/openstation/internal/testkit"
+	"github.com/openstation-dev/openstation/internal/testkit/claudetest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -77,6 +78,22 @@ func TestOnAFullDiskATurnIsSavedWholeOrTheUserIsTold(t *testing.T) {
 	s.replaceExecutor()
 	testkit.Equal(t, s.say("four", "").Text, "echo: four")
 	testkit.Equal(t, strings.Join(s.model.Last().UserTexts(), "|"), toldAda+"|"+want)
+}
+
+func TestAnExecutorIsUnreadyWhileItsDiskIsFull(t *testing.T) {
+	t.Parallel()
+	s := start(t, setup{variables: []string{"OPENSTATION_CLAUDE=" + claudetest.Fake(t)}})
+	fill, free := s.mountSmallDisk()
+	fill()
+	eventually(t, "the executor to report its disk", func() bool {
+		p := s.executorPresence()
+		return strings.HasSuffix(p.GetProblem(), "is full") && p.Capacity.DiskFull
+	})
+	free()
+	eventually(t, "the executor to be ready", func() bool {
+		p := s.executorPresence()
+		return p != nil && p.Problem == "" && !p.Capacity.DiskFull
+	})
 }
 
 // awaitTornTranscript waits until claude has filled the transcript's last page.

@@ -114,12 +114,14 @@ func (r *executorRegistry) view(turn *pb.Turn, evenIfFull bool) view {
 	defer r.mu.Unlock()
 	v := view{changed: r.changed}
 	rank := map[string]float64{}
+	var anyWithRoom bool
 	for instance, e := range r.executors {
 		if e.capacity == nil || e.missed >= suspectAfter ||
 			e.capacity.Tag != turn.GetEnvelope().GetExecutorTag() {
 			continue
 		}
 		v.anyExecutor = true
+		anyWithRoom = anyWithRoom || !e.capacity.DiskFull && !e.capacity.Draining
 		load := float64(max(int(e.capacity.Running), e.offered)) / float64(max(e.capacity.Slots, 1))
 		if e.capacity.Draining || load >= 1 && !evenIfFull {
 			continue
@@ -128,6 +130,10 @@ func (r *executorRegistry) view(turn *pb.Turn, evenIfFull bool) view {
 			load = -1
 		}
 		v.candidates, rank[instance] = append(v.candidates, instance), load
+	}
+	// An executor with a full disk fails most turns, and would attract more because it is never busy.
+	if anyWithRoom {
+		v.candidates = slices.DeleteFunc(v.candidates, func(e string) bool { return r.executors[e].capacity.DiskFull })
 	}
 	slices.SortFunc(v.candidates, func(a, b string) int { return cmp.Compare(rank[a], rank[b]) })
 	return v

@@ -3,6 +3,7 @@ package turnrunner
 import (
 	"testing"
 
+	"github.com/openstation-dev/openstation/internal/testkit"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -29,4 +30,17 @@ func TestAnAnswerWakesTheTurnsThatWaitForItsSlot(t *testing.T) {
 			t.Errorf("after a call with answered=%t: woken=%t, candidates %q", answered, woken, free)
 		}
 	}
+}
+
+func TestAnExecutorWithAFullDiskGetsTurnsOnlyIfThereIsNoOther(t *testing.T) {
+	r := &executorRegistry{executors: map[string]*executor{}, changed: make(chan struct{})}
+	candidates := func() []string { return r.view(&pb.Assignment{Turn: &pb.Turn{Session: "s"}}, false).candidates }
+	r.onAnnouncement(&pb.Capacity{Instance: "full", Slots: 1, DiskFull: true, Warm: []string{"s"}})
+	testkit.Equal(t, candidates(), []string{"full"}, "the candidates with no other executor")
+	r.onAnnouncement(&pb.Capacity{Instance: "other", Slots: 1})
+	testkit.Equal(t, candidates(), []string{"other"}, "the candidates beside a free executor")
+	r.onAnnouncement(&pb.Capacity{Instance: "other", Slots: 1, Running: 1})
+	testkit.Equal(t, len(candidates()), 0, "the candidates beside a busy executor")
+	r.onAnnouncement(&pb.Capacity{Instance: "other", Slots: 1, Draining: true})
+	testkit.Equal(t, candidates(), []string{"full"}, "the candidates beside an executor that is stopping")
 }

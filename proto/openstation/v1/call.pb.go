@@ -991,8 +991,10 @@ type Capacity struct {
 	Draining bool `protobuf:"varint,7,opt,name=draining,proto3" json:"draining,omitempty"`
 	// The MCP servers that its processes could not connect to, sorted by name.
 	FailedMcpServers []string `protobuf:"bytes,8,rep,name=failed_mcp_servers,json=failedMcpServers,proto3" json:"failed_mcp_servers,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Whether its cache's disk is full. It then gets turns only while no other executor can take them.
+	DiskFull      bool `protobuf:"varint,9,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Capacity) Reset() {
@@ -1081,6 +1083,13 @@ func (x *Capacity) GetFailedMcpServers() []string {
 	return nil
 }
 
+func (x *Capacity) GetDiskFull() bool {
+	if x != nil {
+		return x.DiskFull
+	}
+	return false
+}
+
 var File_openstation_v1_call_proto protoreflect.FileDescriptor
 
 const file_openstation_v1_call_proto_rawDesc = "" +
@@ -1144,7 +1153,7 @@ const file_openstation_v1_call_proto_rawDesc = "" +
 	"\x0fDeliveryFailure\x12\x12\n" +
 	"\x04chat\x18\x01 \x01(\tR\x04chat\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xde\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xfb\x01\n" +
 	"\bCapacity\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x14\n" +
@@ -1153,7 +1162,8 @@ const file_openstation_v1_call_proto_rawDesc = "" +
 	"\x04warm\x18\x05 \x03(\tR\x04warm\x12\x16\n" +
 	"\x06spares\x18\x06 \x01(\x05R\x06spares\x12\x1a\n" +
 	"\bdraining\x18\a \x01(\bR\bdraining\x12,\n" +
-	"\x12failed_mcp_servers\x18\b \x03(\tR\x10failedMcpServers*l\n" +
+	"\x12failed_mcp_servers\x18\b \x03(\tR\x10failedMcpServers\x12\x1b\n" +
+	"\tdisk_full\x18\t \x01(\bR\bdiskFull*l\n" +
 	"\bDecision\x12\x18\n" +
 	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rDECISION_DENY\x10\x01\x12\x17\n" +

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/workspace"
 )
@@ -63,6 +64,9 @@ func OpenCache(root, workspaceRoot, instance string) (*Cache, error) {
 	}
 	return c, nil
 }
+
+// CheckDisk fails if the disk that holds the executor's sessions is full.
+func (c *Cache) CheckDisk() error { return bus.CheckDisk(c.own) }
 
 // Root returns the cache's absolute path, without symlinks.
 func (c *Cache) Root() string { return c.root }
