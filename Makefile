@@ -63,10 +63,10 @@ lint: ## Lint and vet the code, the protobuf files and the deployment
 generate: ## Regenerate proto/
 	"$$(scripts/tool buf)" generate
 
-chaos: $(CLAUDE_STAMP) ## Send 2,000 messages through 120 random faults (SEED=n repeats a run)
-	CHAOS_FULL=1 CHAOS_SEED='$(SEED)' $(GO_TEST) -race -timeout 45m -tags slow -v -run '^TestChaos$$' ./e2e/chaos
+chaos: $(CLAUDE_STAMP) ## Send 20,000 messages through 400 random faults (SEED=n repeats a run, MESSAGES=n sizes it)
+	CHAOS_FULL=1 CHAOS_SEED='$(SEED)' CHAOS_MESSAGES='$(MESSAGES)' CHAOS_FAULTS='$(FAULTS)' CHAOS_SAVED='$(abspath $(SAVED))' \
+		$(GO_TEST) -timeout 45m -tags slow -v -run '^TestChaos$$' ./e2e/chaos
 
-# Without cgo, the binaries are linked as those of a release are.
 bench: $(CLAUDE_STAMP) ## Measure against the baselines (ONLY=name runs one measure)
 	$(PINNED) CGO_ENABLED=0 go test -vet=off -timeout 60m -v -run '^$$' -benchtime 1x -bench '$(or $(ONLY),.)' ./e2e/bench
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,6 +24,10 @@ type audience struct {
 	playing  sync.WaitGroup
 	// undecided counts the parkable requests that have appeared and still have their last step ahead.
 	undecided atomic.Int32
+	// restarted is closed after the first restart of every process. AwaitingRestart counts the requests
+	// whose steps wait for that.
+	restarted       chan struct{}
+	awaitingRestart atomic.Int32
 
 	mu       sync.Mutex
 	requests []request
@@ -32,6 +35,14 @@ type audience struct {
 	// presses counts the presses in each chat.
 	presses map[int64]int
 	updates []fake.Update
+	// copies holds the requests in each chat, as far as read says that the chat has been read.
+	copies map[chatCommand]fake.Sent
+	read   map[int64]int
+}
+
+type chatCommand struct {
+	chat    int64
+	command string
 }
 
 type chatMessage struct {
@@ -40,50 +51,66 @@ type chatMessage struct {
 }
 
 func newAudience(t *testing.T, telegram *fake.Server) *audience {
-	return &audience{t: t, telegram: telegram, stops: map[chatMessage]time.Time{}, presses: map[int64]int{}}
+	return &audience{
+		t: t, telegram: telegram, stops: map[chatMessage]time.Time{}, presses: map[int64]int{},
+		copies: map[chatCommand]fake.Sent{}, read: map[int64]int{}, restarted: make(chan struct{}),
+	}
 }
 
 // follow carries out the steps for a message's request in the background, until they are done or ctx ends.
 func (a *audience) follow(ctx context.Context, conversation int, m message, ask plannedAsk) {
 	r := request{
-		command: ask.command(), text: m.text, needed: neededIn(conversation), parkable: ask.word == askAlone,
-		eligible: slices.DeleteFunc(slices.Clone(approvers), func(p string) bool { return idOf(p) == m.sender }),
+		Command: ask.command(), Text: m.Text, Needed: neededIn(conversation), Parkable: ask.word == askAlone,
+		Eligible: slices.DeleteFunc(slices.Clone(approvers), func(p string) bool { return idOf(p) == m.Sender }),
 	}
 	a.playing.Go(func() {
-		a.play(ctx, &r, m, ask.steps)
+		a.play(ctx, &r, m, ask)
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.requests = append(a.requests, r)
 	})
 }
 
-func (a *audience) play(ctx context.Context, r *request, m message, steps []step) {
-	inGroup, err := a.awaitCopy(ctx, m.conversation, r.command)
+func (a *audience) play(ctx context.Context, r *request, m message, ask plannedAsk) {
+	original, err := a.awaitCopy(ctx, m.Conversation, r.Command)
 	if err != nil {
 		return
 	}
-	r.shown = inGroup.At
-	if r.parkable {
+	r.Shown = original.At
+	if r.Parkable {
 		a.undecided.Add(1)
 		defer a.undecided.Add(-1)
 	}
-	for _, s := range steps {
-		if backoff.Sleep(ctx, time.Until(r.shown.Add(s.after))) != nil {
+	begin := r.Shown
+	if ask.afterRestart {
+		a.awaitingRestart.Add(1)
+		select {
+		case <-a.restarted:
+		case <-ctx.Done():
+		}
+		begin = time.Now()
+	}
+	for _, s := range ask.steps {
+		if backoff.Sleep(ctx, time.Until(begin.Add(s.after))) != nil {
 			return
 		}
-		person, under := fake.Person(idOf(s.person), s.person), inGroup
+		person := fake.Person(idOf(s.person), s.person)
 		if s.person == sender {
-			person = fake.Person(m.sender, "Someone")
+			person = fake.Person(m.Sender, "Someone")
 		}
 		if s.act == sendStop {
-			a.stop(m.conversation, person)
+			a.stop(m.Conversation, person)
 			continue
 		}
-		// A request that closes early may never reach the DM. The person then uses the group's copy.
-		if inDM := a.copies(person.ID, r.command); s.direct && len(inDM) > 0 {
-			under = inDM[0]
+		// A request that closes early may never reach the other chats. The person then uses the group's copy.
+		soon, cancel := context.WithTimeout(ctx, 3*time.Second)
+		chat := map[place]int64{inGroup: m.Conversation, inDM: person.ID, inDeliverChat: deliverChat}[s.place]
+		under, err := a.awaitCopy(soon, chat, r.Command)
+		cancel()
+		if err != nil {
+			under, s.place = original, inGroup
 		}
-		r.presses = append(r.presses, press{person: s.person, allows: s.act == pressAllow, at: time.Now()})
+		r.Presses = append(r.Presses, press{Person: s.person, Act: s.act, At: time.Now(), Place: s.place})
 		a.press(under, person, s.act)
 	}
 }
@@ -114,19 +141,25 @@ func isCopy(m fake.Sent) bool { return len(m.Buttons) > 0 }
 
 var commandPattern = regexp.MustCompile(`deploy \S+`)
 
-func isCopyFor(m fake.Sent, command string) bool {
-	return isCopy(m) && strings.Contains(m.Text, command) && commandPattern.FindString(m.Text) == command
-}
-
-func (a *audience) copies(chat int64, command string) []fake.Sent {
-	return slices.DeleteFunc(a.telegram.Replies(chat), func(m fake.Sent) bool { return !isCopyFor(m, command) })
-}
-
+// awaitCopy waits for the request for a command to appear in a chat. All callers share one reading of that chat.
 func (a *audience) awaitCopy(ctx context.Context, chat int64, command string) (fake.Sent, error) {
-	for i := 0; ; i++ {
-		if m, err := a.telegram.Reply(ctx, chat, i); err != nil || isCopyFor(m, command) {
+	for {
+		a.mu.Lock()
+		m, found := a.copies[chatCommand{chat, command}]
+		next := a.read[chat]
+		a.mu.Unlock()
+		if found {
+			return m, nil
+		}
+		m, err := a.telegram.Reply(ctx, chat, next)
+		if err != nil {
 			return m, err
 		}
+		a.mu.Lock()
+		if a.read[chat] = max(a.read[chat], next+1); isCopy(m) {
+			a.copies[chatCommand{chat, commandPattern.FindString(m.Text)}] = m
+		}
+		a.mu.Unlock()
 	}
 }
 
@@ -140,35 +173,37 @@ func (a *audience) awaitReceived(ctx context.Context) {
 	}
 }
 
-// readChat adds a chat's presses and stops to the history, and returns the bot's messages there that are
-// neither requests nor the replies to those. It must follow awaitReceived.
+// readChat adds a chat's presses, stops and reminders to the history, and returns the bot's other messages
+// there that are outcomes. It must follow awaitReceived.
 func (a *audience) readChat(h *history, chat int64) (others []fake.Sent) {
 	copies, stopReplies := map[int]bool{}, map[int][]fake.Sent{}
-	pressed := pressesIn{chat: chat, presses: a.presses[chat]}
+	pressed := pressesIn{Chat: chat, Presses: a.presses[chat]}
 	for _, m := range a.telegram.Replies(chat) {
 		_, answersStop := a.stops[chatMessage{chat, m.ReplyTo}]
 		switch isDM := chat > 0; {
 		case isCopy(m):
 			copies[m.ID] = true
+		case reminderIn(m) != "":
+			h.Reminders = append(h.Reminders, chatText{chat, reminderIn(m), m.At})
 		case !isOutcome(m):
 		case answersStop:
 			stopReplies[m.ReplyTo] = append(stopReplies[m.ReplyTo], m)
-		case copies[m.ReplyTo] || isDM && pressed.presses > 0:
-			pressed.replies++
+		case copies[m.ReplyTo] || isDM && pressed.Presses > 0:
+			pressed.Replies++
 		default:
 			others = append(others, m)
 		}
 	}
-	h.pressed = append(h.pressed, pressed)
+	h.Pressed = append(h.Pressed, pressed)
 	for m, sent := range a.stops {
 		if m.chat != chat {
 			continue
 		}
-		s := stop{conversation: chat, sent: sent}
+		s := stop{Conversation: chat, Sent: sent}
 		if replies := stopReplies[m.id]; len(replies) > 0 {
-			s.answered = replies[0].At
+			s.Answered = replies[0].At
 		}
-		h.stops = append(h.stops, s)
+		h.Stops = append(h.Stops, s)
 	}
 	return others
 }

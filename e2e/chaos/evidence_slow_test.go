@@ -3,10 +3,11 @@
 package chaos
 
 import (
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/openstation-dev/openstation/e2e/stack"
 	"github.com/openstation-dev/openstation/internal/chat/command"
@@ -17,93 +18,110 @@ import (
 
 // addJournal adds what the fake claude ran. It cuts each run at its waits.
 func (h *history) addJournal(runs []stack.Run) {
+	runOf := map[string]int{} // by text, a place in h.Runs
 	for _, r := range joinAnswers(runs) {
-		parts := []run{{text: r.Text, executor: r.Executor, start: r.Start, end: r.End, taken: r.Taken}}
+		if i, began := runOf[r.Text]; began && r.Resumed {
+			r.Text = h.Runs[i].Text
+			h.Runs[i].Answers = append(h.Runs[i].Answers, r.answers...)
+		}
+		parts := []run{{
+			Text: r.Text, Executor: r.Executor, Start: r.Start, End: r.End, Taken: r.Taken, Steered: r.Steered,
+			Answers: r.answers, Given: r.Given,
+		}}
 		for _, w := range r.Waits {
-			parts[len(parts)-1].end = w.Start
-			if !w.End.IsZero() {
-				parts = append(parts, run{text: r.Text, executor: r.Executor, start: w.End, end: r.End})
+			parts[len(parts)-1].End = w.Start
+			if w.End.IsZero() {
+				continue
+			}
+			parts = append(parts, run{Text: r.Text, Executor: r.Executor, Start: w.End, End: r.End})
+			if strings.HasPrefix(w.Command, "erase ") {
+				h.Ungranted = append(h.Ungranted, w.Command)
 			}
 		}
 		if r.Resumed {
-			h.resumes = append(h.resumes, resume{command: r.Waits[0].Command, at: r.Start})
+			h.Resumes = append(h.Resumes, resume{Command: r.Waits[0].Command, At: r.Start})
 		} else {
-			h.runs = append(h.runs, parts[0])
+			for _, text := range parts[0].texts() {
+				runOf[text] = len(h.Runs)
+			}
+			h.Runs = append(h.Runs, parts[0])
 		}
-		h.continuations = append(h.continuations, parts[1:]...)
-		for _, call := range r.Calls {
-			h.effects = append(h.effects, effect{call: call.ID, text: r.Text, at: call.At, command: call.Command})
+		h.Continuations = append(h.Continuations, parts[1:]...)
+		for _, c := range r.Calls {
+			h.Effects = append(h.Effects, effect{
+				Call: c.ID, Text: r.Text, At: c.At, Command: c.Command, Reminder: c.Reminder, Result: c.Result,
+			})
 		}
 	}
+}
+
+// A joinedRun is a turn's whole time in one fake claude.
+type joinedRun struct {
+	stack.Run
+	answers []string
 }
 
 // joinAnswers makes one run of those in which claude answered twice in one turn. That happens when the rest
 // of a backlog arrives after the turn's last tool call. A message that ran twice is still listed twice.
-func joinAnswers(runs []stack.Run) (joined []stack.Run) {
+func joinAnswers(runs []stack.Run) (joined []joinedRun) {
 	first := map[string]int{} // by turn, an index in joined
 	for _, r := range runs {
 		i, seen := first[r.Turn]
 		if !seen || r.Turn == "" || joined[i].Executor != r.Executor {
-			first[r.Turn], joined = len(joined), append(joined, r)
-			continue
+			i = len(joined)
+			first[r.Turn], joined = i, append(joined, joinedRun{Run: r})
+		} else {
+			host := &joined[i]
+			host.Taken, host.End = slices.Concat(host.Taken, []string{r.Text}, r.Taken), r.End
+			host.Calls, host.Waits = append(host.Calls, r.Calls...), append(host.Waits, r.Waits...)
 		}
-		host := &joined[i]
-		host.Taken, host.End = slices.Concat(host.Taken, []string{r.Text}, r.Taken), r.End
-		host.Calls, host.Waits = append(host.Calls, r.Calls...), append(host.Waits, r.Waits...)
+		if r.Answer != "" {
+			joined[i].answers = append(joined[i].answers, r.Answer)
+		}
 	}
 	return joined
 }
 
-// asOneAnswer returns a reply that has several of claude's answers as if claude had taken in all the
-// messages at once. If the reply ends in a notice, it returns that notice.
-func asOneAnswer(reply string) string {
-	reply = strings.ReplaceAll(reply, "\n\necho: ", " + ")
-	_, notice, found := strings.Cut(reply, "\n\n")
-	if found && kindOf(reply) == answered && kindOf(notice) != otherNotice {
-		return notice
-	}
-	return reply
-}
-
-// readRecord returns what the record has of each message, by the message's text, and the ids of the
-// requests that it has.
-func (s *runner) readRecord() (_ map[string]recordedTurn, requests []string) {
+// readRecord adds the workspace's record to the history, and returns the ids of the requests that it has.
+func (s *runner) readRecord(h *history) (requests []string) {
 	turns, texts := map[string]recordedTurn{}, map[string]string{}
+	h.Recorded, h.RecordedCalls = map[string]recordedTurn{}, map[string]recordedCall{}
 	servicetest.Must(s.t, s.Store().Events.Read(s.t.Context(), store.AnyKind, 0, func(event store.StoredEvent) error {
-		turn, known := turns[event.Turn]
-		if !known {
-			turn.calls, turn.approved = map[string]time.Time{}, map[string]time.Time{}
-		}
-		keepFirst := func(times map[string]time.Time, call string) {
-			if _, repeated := times[call]; !repeated {
-				times[call] = event.Time.AsTime()
-			}
-		}
+		s.events = append(s.events, event.Event)
+		turn := turns[event.Turn]
 		switch kind := event.Kind.(type) {
 		case *pb.Event_Received:
-			texts[event.Turn] = kind.Received.Text
+			texts[event.Turn], turn.Sender = kind.Received.Text, event.Sender
 		case *pb.Event_Called:
-			keepFirst(turn.calls, kind.Called.Call)
+			if call := h.RecordedCalls[kind.Called.Call]; call.Stored.IsZero() {
+				var input struct{ Command string }
+				if err := json.Unmarshal(kind.Called.Input, &input); err != nil {
+					return fmt.Errorf("read the input of %s: %w", kind.Called.Call, err)
+				}
+				call.Stored, call.Sender, call.Command = event.Time.AsTime(), event.Sender, input.Command
+				h.RecordedCalls[kind.Called.Call] = call
+			}
 		case *pb.Event_Asked:
 			requests = append(requests, kind.Asked.Request)
 		case *pb.Event_Decided:
-			turn.overLimit = turn.overLimit || strings.HasPrefix(kind.Decided.Reason, "too many requests")
-			if kind.Decided.Decision == pb.Decision_DECISION_ALLOW_ONCE {
-				keepFirst(turn.approved, kind.Decided.Call)
+			d := kind.Decided
+			turn.OverLimit = turn.OverLimit || strings.HasPrefix(d.Reason, "too many requests")
+			if call := h.RecordedCalls[d.Call]; d.Decision != pb.Decision_DECISION_DENY && call.Approved.IsZero() {
+				call.Approved, call.Approvers = event.Time.AsTime(), append([]string{d.Approver}, d.CoApprovers...)
+				h.RecordedCalls[d.Call] = call
 			}
 		case *pb.Event_Ended:
-			turn.ended = true
+			turn.Ended = true
 		case *pb.Event_Delivered:
-			turn.delivered = true
+			turn.Delivered = true
 		}
 		turns[event.Turn] = turn
 		return nil
 	}))
-	byText := map[string]recordedTurn{}
 	for turn, text := range texts {
-		byText[text] = turns[turn]
+		h.Recorded[text] = turns[turn]
 	}
-	return byText, requests
+	return requests
 }
 
 // readRequests returns the stored requests that have one of the ids, or a copy in one of the chats.
@@ -129,10 +147,10 @@ func (s *runner) readRequests(ids []string, chats []int64) (requests []storedReq
 			continue
 		}
 		stored := storedRequest{
-			command: r.Shown, asked: r.Asked.AsTime(),
-			state: state(strings.ToLower(strings.TrimPrefix(r.State.String(), "APPROVAL_STATE_"))),
+			Command: r.Shown, Asked: r.Asked.AsTime(),
+			State: state(strings.ToLower(strings.TrimPrefix(r.State.String(), "APPROVAL_STATE_"))),
 		}
-		stored.denialCounted = slices.ContainsFunc(r.Answers, func(a *pb.Answer) bool {
+		stored.DenialCounted = slices.ContainsFunc(r.Answers, func(a *pb.Answer) bool {
 			return a.Decision == pb.Decision_DECISION_DENY
 		})
 		requests = append(requests, stored)

@@ -7,8 +7,14 @@ import (
 	"time"
 )
 
-// approvalTimeout is long enough for a request to outlast a restart of every process.
-const approvalTimeout = 45 * time.Second
+// timeoutFor returns how long a request waits for that many approvers. Only those that need one approver
+// are left to expire. The others must outlast a restart of every process, however long that takes.
+func timeoutFor(needed int) time.Duration {
+	if needed == 1 {
+		return 30 * time.Second
+	}
+	return time.Hour
+}
 
 // The people of the manifest. Ada is an approver who also sends messages, and dan is no approver.
 const (
@@ -30,6 +36,7 @@ type script string
 
 const (
 	allows         script = "allow"
+	allowsSession  script = "allow for the session"
 	allowsTwice    script = "one approver allows twice"
 	denies         script = "deny, then allow"
 	staysSilent    script = "silence"
@@ -38,7 +45,7 @@ const (
 )
 
 // scripts has each script as often as a round of requests uses it.
-var scripts = []script{allows, allows, allows, allows, allowsTwice, denies, staysSilent, stops, allowsAndStops}
+var scripts = []script{allows, allows, allows, allowsSession, allowsTwice, denies, staysSilent, stops, allowsAndStops}
 
 // The fake claude's words for a call that needs approval. Only the first kind of call can be parked.
 const (
@@ -55,6 +62,8 @@ type plannedAsk struct {
 	steps []step
 	// lasts is how long the request stays open if no fault delays it.
 	lasts time.Duration
+	// afterRestart is set if the steps begin only after the first restart of every process.
+	afterRestart bool
 }
 
 func (a plannedAsk) command() string { return "deploy " + a.name }
@@ -64,23 +73,46 @@ type step struct {
 	after  time.Duration
 	person string
 	act    act
-	// direct is set if the person presses under the copy in their DM.
-	direct bool
+	place  place
 }
-
-// An act is the label of a button, or a command.
-type act string
-
-const (
-	pressAllow act = "Allow once"
-	pressDeny  act = "Deny"
-	sendStop   act = "/stop"
-)
 
 // An askPlanner plans requests in rounds, each of which has all the scripts in a new order.
 type askPlanner struct {
 	random *rand.Rand
 	round  []script
+}
+
+// thinking is the longest that the approvers take, unless they stay silent.
+const thinking = 20 * time.Second
+
+// first plans the request of a conversation's first message. Some of these expire, and some are allowed
+// only after the first restart.
+func (p *askPlanner) first(conversation int, name string) *plannedAsk {
+	switch conversation % 8 {
+	case 0:
+		return new(p.plan(staysSilent, askAlone, name, neededIn(conversation), thinking))
+	case 2:
+		ask := p.plan(allows, askAlone, name, neededIn(conversation), thinking/4)
+		ask.afterRestart = true
+		return &ask
+	}
+	return p.next(conversation, name, timeoutFor(1))
+}
+
+// quick plans a request that is decided within a few seconds.
+func (p *askPlanner) quick(conversation int, name string) *plannedAsk {
+	s, word := []script{allows, allowsSession, denies, allows}[conversation/2%4], askAlone
+	if s == allows {
+		word = []string{askInSubagent, askInParallel}[conversation/4%2]
+	}
+	if conversation%12 == 0 {
+		s, word = stops, askAlone
+	}
+	ask := p.plan(s, word, name, neededIn(conversation), time.Second)
+	if s == allowsSession {
+		ask.steps[len(ask.steps)-1].place = inDeliverChat
+	}
+	return &ask
 }
 
 // next plans a request that stays open for no longer than limit. It returns nil if no script fits.
@@ -89,13 +121,15 @@ func (p *askPlanner) next(conversation int, name string, limit time.Duration) *p
 		p.round = slices.Clone(scripts)
 		p.random.Shuffle(len(p.round), func(i, j int) { p.round[i], p.round[j] = p.round[j], p.round[i] })
 	}
+	words := []string{askAlone, askAlone, askAlone, askAlone, askInSubagent, askInParallel}
+	word := words[p.random.IntN(len(words))]
 	// The round's own scripts come first. If none of them fits, the approvers allow the call.
 	for i, s := range append(slices.Clone(p.round), allows) {
 		// A /stop drops queued messages without a reply to each, so it is sent only where none can be queued.
 		if (s == stops || s == allowsAndStops) && modeOf(conversation) != "refuse" {
 			continue
 		}
-		if ask := p.plan(s, name, neededIn(conversation)); ask.lasts <= limit {
+		if ask := p.plan(s, word, name, neededIn(conversation), thinking); ask.lasts <= limit {
 			if i < len(p.round) {
 				p.round = slices.Delete(p.round, i, i+1)
 			}
@@ -105,31 +139,40 @@ func (p *askPlanner) next(conversation int, name string, limit time.Duration) *p
 	return nil
 }
 
-func (p *askPlanner) plan(s script, name string, needed int) plannedAsk {
-	words := []string{askAlone, askAlone, askAlone, askAlone, askInSubagent, askInParallel}
-	ask := plannedAsk{word: words[p.random.IntN(len(words))], name: name, script: s}
+func (p *askPlanner) plan(s script, word, name string, needed int, thinking time.Duration) plannedAsk {
+	ask := plannedAsk{word: word, name: name, script: s}
 	var now time.Duration
 	add := func(within time.Duration, person string, a act) {
 		now += time.Duration(p.random.Int64N(int64(within)))
-		direct := (person == bob || person == cy) && p.random.IntN(3) > 0
-		ask.steps = append(ask.steps, step{after: now, person: person, act: a, direct: direct})
+		where := inGroup
+		if person == bob || person == cy {
+			where = []place{inGroup, inDM, inDM, inDeliverChat}[p.random.IntN(4)]
+		}
+		ask.steps = append(ask.steps, step{after: now, person: person, act: a, place: where})
+	}
+	button := pressAllow
+	if s == allowsSession {
+		button = pressSession
 	}
 	allow := func(within time.Duration) {
 		for _, person := range []string{bob, cy}[:needed] {
-			add(within/time.Duration(needed), person, pressAllow)
+			add(within/time.Duration(needed), person, button)
 		}
 	}
 	if s == staysSilent || p.random.IntN(2) == 0 {
 		add(time.Second, sender, pressAllow)
 		add(time.Second, dan, pressAllow)
 	}
-	const thinking = 24 * time.Second
 	switch s {
-	case allows:
+	case allows, allowsSession:
 		allow(thinking)
 	case allowsTwice:
 		add(thinking, bob, pressAllow)
 		add(time.Second, bob, pressAllow)
+		if needed > 1 {
+			now += 3 * time.Second
+			add(time.Second, cy, pressDeny)
+		}
 	case denies:
 		add(thinking, cy, pressDeny)
 		allow(time.Second)
@@ -142,8 +185,8 @@ func (p *askPlanner) plan(s script, name string, needed int) plannedAsk {
 	case staysSilent:
 	}
 	ask.lasts = now
-	if s == staysSilent || s == allowsTwice && needed > 1 {
-		ask.lasts = approvalTimeout
+	if s == staysSilent {
+		ask.lasts = timeoutFor(needed)
 	}
 	return ask
 }
@@ -153,10 +196,12 @@ func TestTheShortPlanHasEveryKindOfRequest(t *testing.T) {
 	for _, s := range scripts {
 		missing[string(s)] = true
 	}
-	for _, p := range slices.Concat(newPlan(shortSeed, short).posts...) {
-		if p.ask != nil {
-			delete(missing, p.ask.word)
-			delete(missing, string(p.ask.script))
+	for _, d := range short.deployments() {
+		for _, p := range slices.Concat(newPlan(shortSeed, d).posts...) {
+			if p.ask != nil {
+				delete(missing, p.ask.word)
+				delete(missing, string(p.ask.script))
+			}
 		}
 	}
 	if len(missing) > 0 {

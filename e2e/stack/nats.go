@@ -28,6 +28,7 @@ jetstream { store_dir: %q, sync_interval: always }
   listen: %q
   authorization { user: stack, password: %q }
   routes: [%s]
+  no_advertise: %t
 }
 `
 )
@@ -36,27 +37,37 @@ jetstream { store_dir: %q, sync_interval: always }
 func (s *Stack) startNATS(nodes int) {
 	password, addresses := "p"+id.Random(), FreeAddresses(s.t, 2*nodes)
 	clients, peers := addresses[:nodes], addresses[nodes:]
-	var urls, routes []string
+	var routes []string
 	for i := range nodes {
-		urls = append(urls, "nats://stack:"+password+"@"+clients[i])
 		routes = append(routes, `"nats://stack:`+password+"@"+peers[i]+`"`)
 	}
-	s.URL = strings.Join(urls, ",")
+	s.nodes, s.password = clients, password
+	s.URL = s.urlOf(clients)
 
 	for i := range nodes {
 		name, dir := fmt.Sprint("node", i), s.t.TempDir()
-		config := fmt.Sprintf(nodeConfig, name, clients[i], password, dir)
+		disk, storeDir := s.newDisk()
+		config := fmt.Sprintf(nodeConfig, name, clients[i], password, storeDir)
 		if nodes > 1 {
-			config += fmt.Sprintf(clusterConfig, peers[i], password, strings.Join(routes, ", "))
+			// A service that learned the nodes' own addresses would connect around its proxy.
+			config += fmt.Sprintf(clusterConfig, peers[i], password, strings.Join(routes, ", "), s.options.Proxies)
 		}
 		file := filepath.Join(dir, "nats.conf")
 		servicetest.Must(s.t, os.WriteFile(file, []byte(config), 0o600))
-		s.add(NATS, func() *harness.Process {
+		s.add(&Member{Kind: NATS, Name: name, Disk: disk}, func() *harness.Process {
 			cmd := exec.Command(harness.Binary(s.t, "nats-server"), "-c", file)
 			cmd.Env = []string{}
 			return harness.Start(s.t, cmd)
-		}).Name = name
+		})
 	}
+}
+
+func (s *Stack) urlOf(addresses []string) string {
+	var urls []string
+	for _, address := range addresses {
+		urls = append(urls, "nats://stack:"+s.password+"@"+address)
+	}
+	return strings.Join(urls, ",")
 }
 
 // FreeAddresses reserves ports until the test ends, against every other stack on

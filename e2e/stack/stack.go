@@ -5,14 +5,16 @@ package stack
 
 import (
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/openstation-dev/openstation/e2e/harness"
 	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/bus/embedded"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/store"
@@ -30,6 +32,9 @@ const (
 	Bridge     Kind = "bridge"
 	Turnrunner Kind = "turnrunner"
 	Executor   Kind = "executor"
+	Scheduler  Kind = "scheduler"
+	// Serve is `openstation serve`. It uses its embedded server in a stack that has no nodes.
+	Serve Kind = "serve"
 )
 
 // A Stack is a workspace's processes.
@@ -41,15 +46,38 @@ type Stack struct {
 
 	t         testing.TB
 	workspace *harness.Workspace
+	options   Options
+	// nodes holds the addresses on which the nodes take clients.
+	nodes    []string
+	password string
+	// serveState is the state folder of the Serve member, and embedded is its server once the test has joined it.
+	serveState string
+	embedded   *embedded.Server
+}
+
+// Options prepare a stack for faults of the network and of disks.
+type Options struct {
+	// Proxies gives each service a [Proxy], through which it reaches the nodes.
+	Proxies bool
+	// Disks gives each node, executor and Serve a [Disk] for its data. The user must be able to mount one.
+	Disks bool
 }
 
 // New starts NATS on that many nodes and a process for each service given, and
 // returns once they are ready. It points the workspace's commands at NATS too.
 func New(t testing.TB, w *harness.Workspace, nodes int, services ...Kind) *Stack {
 	t.Helper()
-	s := &Stack{t: t, workspace: w}
-	s.startNATS(nodes)
-	w.Setenv(bus.EnvURL, s.URL)
+	return Options{}.New(t, w, nodes, services...)
+}
+
+// New is the function [New] with these options.
+func (o Options) New(t testing.TB, w *harness.Workspace, nodes int, services ...Kind) *Stack {
+	t.Helper()
+	s := &Stack{t: t, workspace: w, options: o}
+	if nodes > 0 {
+		s.startNATS(nodes)
+		w.Setenv(bus.EnvURL, s.URL)
+	}
 	for _, kind := range services {
 		s.Add(kind)
 	}
@@ -58,21 +86,49 @@ func New(t testing.TB, w *harness.Workspace, nodes int, services ...Kind) *Stack
 }
 
 // Add starts one more process of a service, and does not wait for it. Each
-// time it starts it has an empty disk.
+// time it starts it has an empty state folder, except that Serve keeps its own.
 func (s *Stack) Add(kind Kind) *Member {
 	s.t.Helper()
-	return s.add(kind, func() *harness.Process {
-		cmd := s.workspace.Command("openstation-"+string(kind), s.workspace.Dir)
-		cmd.Env = append(cmd.Env, service.EnvAdminAddr+"=127.0.0.1:0", "OPENSTATION_STATE_DIR="+s.t.TempDir())
+	m, env, dir := &Member{Kind: kind}, []string{service.EnvAdminAddr + "=127.0.0.1:0"}, s.t.TempDir()
+	if kind == Executor || kind == Serve {
+		m.Disk, dir = s.newDisk()
+	}
+	if s.options.Proxies && len(s.nodes) > 0 {
+		m.Proxy = NewProxy(s.t, s.nodes...)
+		env = append(env, bus.EnvURL+"="+s.urlOf(m.Proxy.Addresses))
+	}
+	command := []string{"openstation-" + string(kind), s.workspace.Dir}
+	if kind == Serve {
+		command, s.serveState = []string{"openstation", "serve", s.workspace.Dir}, dir
+	}
+	return s.add(m, func() *harness.Process {
+		state := dir
+		if kind != Serve {
+			var err error
+			state, err = os.MkdirTemp(dir, "state")
+			servicetest.Must(s.t, err)
+		}
+		cmd := s.workspace.Command(command[0], command[1:]...)
+		cmd.Env = slices.Concat(cmd.Env, env, []string{"OPENSTATION_STATE_DIR=" + state})
 		return harness.Start(s.t, cmd)
 	})
 }
 
-func (s *Stack) add(kind Kind, start func() *harness.Process) *Member {
-	m := &Member{Kind: kind, start: start}
+func (s *Stack) add(m *Member, start func() *harness.Process) *Member {
+	m.start = start
 	m.Start()
 	s.Members = append(s.Members, m)
 	return m
+}
+
+// newDisk returns a folder for a member's data. The disk is nil unless the options ask for disks.
+func (s *Stack) newDisk() (_ *Disk, dir string) {
+	if !s.options.Disks {
+		return nil, s.t.TempDir()
+	}
+	disk, err := MountDisk(s.t)
+	servicetest.Must(s.t, err)
+	return disk, disk.Dir
 }
 
 // All returns the members of a kind.
@@ -91,13 +147,22 @@ func (s *Stack) AwaitReady() {
 	}
 }
 
-// Connect gives the test a connection of its own.
+// Connect gives the test a connection of its own. In a stack with no nodes, the test then hosts the
+// embedded server as soon as Serve ends.
 func (s *Stack) Connect() *bus.Bus {
 	s.t.Helper()
 	m, err := manifest.Load(s.workspace.Dir)
 	servicetest.Must(s.t, err)
-	b, err := bus.Connect(s.t.Context(), bus.Server{URL: s.URL}, m.Name, "test", slog.New(slog.DiscardHandler),
-		noop.Tracer{})
+	server, log := bus.Server{URL: s.URL}, slog.New(slog.DiscardHandler)
+	if len(s.nodes) == 0 {
+		if s.embedded == nil {
+			s.embedded, err = embedded.Open(filepath.Join(s.serveState, m.Name), log)
+			servicetest.Must(s.t, err)
+			s.t.Cleanup(func() { servicetest.Must(s.t, s.embedded.Close()) })
+		}
+		server = s.embedded.Bus()
+	}
+	b, err := bus.Connect(s.t.Context(), server, m.Name, "test", log, noop.Tracer{})
 	servicetest.Must(s.t, err)
 	s.t.Cleanup(b.Close)
 	return b
@@ -109,33 +174,4 @@ func (s *Stack) Store() *store.Store {
 	stores, err := store.Open(s.t.Context(), s.Connect())
 	servicetest.Must(s.t, err)
 	return stores
-}
-
-// A Member is one process of the stack. After a restart it refers to the new process.
-// It is not safe for concurrent use.
-type Member struct {
-	*harness.Process
-	Kind Kind
-	// Name is a NATS node's server name.
-	Name string
-
-	start func() *harness.Process
-}
-
-// Start starts the member again after its process has ended, and does not wait for it.
-func (m *Member) Start() { m.Process = m.start() }
-
-// Freeze suspends the process, but not its children, until Thaw.
-func (m *Member) Freeze() { _ = m.Signal(syscall.SIGSTOP) } // It fails only if the process has ended.
-
-// Thaw resumes a frozen process.
-func (m *Member) Thaw() { _ = m.Signal(syscall.SIGCONT) }
-
-// AwaitReady waits until a service can work, or until a node takes connections.
-func (m *Member) AwaitReady() {
-	if m.Kind == NATS {
-		m.AwaitLog("Server is ready")
-	} else {
-		m.Process.AwaitReady()
-	}
 }

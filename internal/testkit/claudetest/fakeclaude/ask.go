@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // The words that make a call which needs approval.
@@ -10,14 +11,18 @@ const (
 	askAlone      = "ask"
 	askInSubagent = "subagent-ask"
 	askInParallel = "parallel-ask"
+	askUngranted  = "ungranted"
 )
 
 // ask runs "deploy NAME" if the caller allows it. The word says how the model makes that call.
 func (p *process) ask(interrupted <-chan struct{}, word, name string, taken *takenMessages) error {
 	call := newCall("Bash", toolInput{Command: "deploy " + name})
 	var err error
+	if word == askUngranted {
+		call.Input.Command = "erase " + name
+	}
 	switch word {
-	case askAlone:
+	case askAlone, askUngranted:
 		if err = p.announce(call); err == nil {
 			err = p.makeCall(interrupted, call, nil)
 		}
@@ -70,6 +75,9 @@ func (p *process) makeCall(interrupted <-chan struct{}, c call, work func() erro
 	allowed, err := p.permit(interrupted, c)
 	if allowed {
 		err = p.journalCall("tool", c)
+	}
+	if name, isDeploy := strings.CutPrefix(c.Input.Command, "deploy "); isDeploy && allowed {
+		p.deployed = name
 	}
 	if allowed && err == nil && work != nil {
 		err = work()

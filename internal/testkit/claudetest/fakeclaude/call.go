@@ -21,6 +21,9 @@ type call struct {
 
 type toolInput struct {
 	Command string `json:"command,omitempty"`
+	// In and Text are a reminder's.
+	In   string `json:"in,omitempty"`
+	Text string `json:"text,omitempty"`
 }
 
 // A toolBlock is a tool_use or a tool_result in a message.
@@ -85,5 +88,5 @@ func (p *process) report(role, parent, messageID string, b toolBlock) error {
 	if parent != "" {
 		return nil
 	}
-	return appendLine(s.path, toolEntry{s.link(header{Type: role, UUID: id}), m})
+	return unlessDiskIsFull(appendLine(s.path, toolEntry{s.link(header{Type: role, UUID: id}), m}))
 }

@@ -32,6 +32,7 @@ func (s *session) load() (deferred *deferredTurn, _ error) {
 			continue
 		}
 		s.lastLine = e.UUID
+		s.remember(e.entry)
 		switch {
 		case e.Attachment.Type == "hook_deferred_tool":
 			deferred = &deferredTurn{e.Attachment.call, slices.Clone(texts)}

@@ -16,6 +16,10 @@ type journalEntry struct {
 	Command string `json:"command,omitempty"`
 	// Turn is OpenStation's id for the turn. Only a start has it.
 	Turn string `json:"turn,omitempty"`
+	// Reminder is the text of the reminder that a call sets.
+	Reminder string `json:"reminder,omitempty"`
+	Answer   string `json:"answer,omitempty"`
+	Given    *given `json:"given,omitempty"`
 }
 
 func (p *process) journal(event, text string) error {
@@ -23,7 +27,7 @@ func (p *process) journal(event, text string) error {
 }
 
 func (p *process) journalCall(event string, c call) error {
-	return p.writeJournal(journalEntry{Event: event, Text: c.ID, Command: c.Input.Command})
+	return p.writeJournal(journalEntry{Event: event, Text: c.ID, Command: c.Input.Command, Reminder: c.Input.Text})
 }
 
 func (p *process) writeJournal(e journalEntry) error {

@@ -16,6 +16,12 @@
 //	             has a subagent make that call
 //	parallel-ask:NAME
 //	             makes that call as the second of two in one message
+//	again:NAME   makes the call "deploy NAME" once more, if that is the last one that ran
+//	ungranted:NAME
+//	             is ask:NAME for the call "erase NAME"
+//	remind:NAME  has the executor send the text "Reminder NAME" in two seconds
+//	lines:N      adds N paragraphs of 100 characters to the echo
+//	file:PATH    adds a send-files block to the echo
 //	hang         works until it is interrupted or signalled
 //	orphan:FILE  starts "sleep 300" in a session of its own, writes its own pid
 //	             and the sleeper's to FILE, one a line, and then hangs, ignoring
@@ -35,9 +41,14 @@
 // runs has one with the event "tool", whose text is the call's id. The wait for a
 // call's permission begins with "ask" and ends with "answer". A turn that goes on
 // from a deferred call has "resume" in place of both "start" and "ask". The lines
-// about a Bash call have its command.
+// about a Bash call have its command. An end has the answer, and the event "result"
+// has the result of a call that sets a reminder.
 //
 //	{"event":"start","ns":1798200000000000000,"pid":12,"ppid":7,"session":"…","text":"hi"}
+//
+// If FAKE_CLAUDE_JOURNAL_DETAILS is set too, a start also says what the process was
+// given: the history, CLAUDE.md, any change to the system prompt, and the executor's
+// notes before the message.
 //
 // If FAKE_CLAUDE_POLICY names a file, get_settings reports its present content as
 // the managed settings.
@@ -90,7 +101,7 @@ func run(args []string) error {
 		return err
 	}
 	p := &process{
-		out: out, session: session, settings: settings,
+		out: out, session: session, settings: settings, atStart: readAtStart(args),
 		inbox: make(chan queuedInput, 1024), answers: make(chan controlAnswer, 16),
 	}
 	var deferred *deferredTurn
@@ -132,6 +143,11 @@ type process struct {
 	session  *session
 	settings json.RawMessage
 	cost     float64 // of all turns so far
+	// deployed is the name in the last "deploy" call that ran.
+	deployed string
+	atStart  *given
+	// addedPrompt is set if a control request has changed the system prompt.
+	addedPrompt atomic.Pointer[string]
 
 	inbox   chan queuedInput
 	hooks   atomic.Pointer[hooks]
@@ -178,6 +194,7 @@ func (p *process) serve(stdin io.Reader, deferred *deferredTurn) error {
 		case "control_response":
 			p.answers <- in.Response
 		case "user":
+			in.line = slices.Clone(lines.Bytes())
 			p.inbox <- queuedInput{in, interrupt}
 		}
 		beginTurns()
@@ -195,6 +212,9 @@ func (p *process) control(in input) controlResponse {
 	case "initialize", "interrupt", "mcp_status":
 		if in.Request.Hooks != nil {
 			p.hooks.Store(&in.Request.Hooks)
+		}
+		if prompt := string(in.Request.SystemPrompt) + string(in.Request.AppendSystemPrompt); prompt != "" {
+			p.addedPrompt.Store(&prompt)
 		}
 		response.Response.Response = json.RawMessage("{}")
 	case "get_settings":

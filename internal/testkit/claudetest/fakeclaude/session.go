@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/google/uuid"
 )
@@ -22,6 +23,8 @@ type session struct {
 	path string
 	// lastLine is the uuid of the transcript's last message, and prompt is the id of the latest turn.
 	lastLine, prompt string
+	// remembered has a digest of each message and answer that the process has loaded or added.
+	remembered []string
 }
 
 // A header begins each line of a transcript.
@@ -98,14 +101,24 @@ func projectName(cwd string) string {
 }
 
 func (s *session) append(e entry) error {
-	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
-		return err
-	}
+	s.remember(e)
 	e.SessionID = s.id
 	if e.Type != "padding" {
 		e.header = s.link(header{Type: e.Type, UUID: uuid.NewString()})
 	}
-	return appendLine(s.path, e)
+	err := os.MkdirAll(filepath.Dir(s.path), 0o700)
+	if err == nil {
+		err = appendLine(s.path, e)
+	}
+	return unlessDiskIsFull(err)
+}
+
+// unlessDiskIsFull drops the error of a full disk, because claude goes on when it cannot write its transcript.
+func unlessDiskIsFull(err error) error {
+	if errors.Is(err, syscall.ENOSPC) {
+		return nil
+	}
+	return err
 }
 
 // link completes the header of the transcript's next message, which names the message before it.

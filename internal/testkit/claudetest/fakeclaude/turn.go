@@ -46,7 +46,7 @@ func (p *process) answer(messageUUID string, taken *takenMessages, work func() (
 	outcome := result{Type: "result", SessionID: id, NumTurns: 1, UserMessageUUID: messageUUID}
 	reply, err := work()
 	if reply == nil {
-		reply = new("echo: " + taken.texts.String())
+		reply = new(strings.Join(append([]string{"echo: " + taken.texts.String()}, taken.paragraphs...), "\n\n"))
 	}
 	outcome.UserMessageUUIDs = taken.uuids
 	switch {
@@ -67,7 +67,7 @@ func (p *process) answer(messageUUID string, taken *takenMessages, work func() (
 	outcome.TotalCostUSD = p.cost
 
 	// The end is journalled first, so that it precedes whatever the result sets off.
-	if err := p.journal("end", taken.texts[0]); err != nil {
+	if err := p.writeJournal(journalEntry{Event: "end", Text: taken.texts[0], Answer: outcome.Result}); err != nil {
 		return err
 	}
 	p.out.send(outcome)
@@ -78,15 +78,17 @@ func (p *process) answer(messageUUID string, taken *takenMessages, work func() (
 type takenMessages struct {
 	texts content
 	uuids []string
+	// paragraphs follow the echo in the answer.
+	paragraphs []string
 }
 
 func (p *process) take(taken *takenMessages, in input) error {
 	for _, text := range in.Message.Content {
-		event := "take"
+		e := journalEntry{Event: "take", Text: text}
 		if len(taken.texts) == 0 {
-			event = "start"
+			e.Event, e.Given = "start", p.givenWith(in)
 		}
-		if err := p.journal(event, text); err != nil {
+		if err := p.writeJournal(e); err != nil {
 			return err
 		}
 		taken.texts = append(taken.texts, text)
@@ -121,6 +123,18 @@ func (p *process) obey(interrupted <-chan struct{}, text string, taken *takenMes
 			err = p.useTool(interrupted, taken)
 		case (name == askAlone || name == askInSubagent || name == askInParallel) && argument != "":
 			err = p.ask(interrupted, name, argument, taken)
+		case name == askUngranted && argument != "":
+			err = p.ask(interrupted, name, argument, taken)
+		case name == "again" && argument != "" && argument == p.deployed:
+			err = p.ask(interrupted, askAlone, argument, taken)
+		case name == "remind" && argument != "":
+			err = p.remind(interrupted, argument, taken)
+		case name == "lines" && notNumber == nil:
+			for range number {
+				taken.paragraphs = append(taken.paragraphs, randomLine())
+			}
+		case name == "file" && argument != "":
+			taken.paragraphs = append(taken.paragraphs, "```send-files\n"+argument+"\n```")
 		case word == "hang":
 			err = work(interrupted, forever)
 		case name == "orphan" && argument != "":
@@ -159,6 +173,15 @@ func noise(n int) string {
 	random := make([]byte, n*3/4+1)
 	_, _ = rand.NewChaCha8(seed).Read(random) // it never fails
 	return base64.StdEncoding.EncodeToString(random)[:n]
+}
+
+// randomLine returns 100 characters that Markdown leaves as they are.
+func randomLine() string {
+	line := "line"
+	for range 6 {
+		line += fmt.Sprintf(" %015x", rand.Uint64()>>4)
+	}
+	return line
 }
 
 func orphan(pidFile string) error {

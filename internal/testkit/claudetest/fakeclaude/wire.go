@@ -15,10 +15,14 @@ type input struct {
 	Message   message `json:"message"`
 	RequestID string  `json:"request_id"`
 	Request   struct {
-		Subtype string `json:"subtype"`
-		Hooks   hooks  `json:"hooks"`
+		Subtype            string          `json:"subtype"`
+		Hooks              hooks           `json:"hooks"`
+		SystemPrompt       json.RawMessage `json:"systemPrompt"`
+		AppendSystemPrompt json.RawMessage `json:"appendSystemPrompt"`
 	} `json:"request"`
 	Response controlAnswer `json:"response"`
+	// line is a user's message as it arrived.
+	line []byte
 }
 
 // hooks holds the callbacks for each of claude's hook events.
@@ -26,7 +30,7 @@ type hooks map[string][]struct {
 	CallbackIDs []string `json:"hookCallbackIds"`
 }
 
-// A controlAnswer answers a hook's callback or a request for permission.
+// A controlAnswer answers a hook's callback, a request for permission or a message to an MCP server.
 type controlAnswer struct {
 	RequestID string `json:"request_id"`
 	Response  struct {
@@ -34,6 +38,11 @@ type controlAnswer struct {
 		HookOutput struct {
 			Decision string `json:"permissionDecision"`
 		} `json:"hookSpecificOutput"`
+		MCP struct {
+			Result struct {
+				Content content `json:"content"`
+			} `json:"result"`
+		} `json:"mcp_response"`
 	} `json:"response"`
 }
 
@@ -45,6 +54,8 @@ type message struct {
 // content is the text blocks of a message, without the context that the executor
 // adds. A message has several if the executor has merged some into one.
 type content []string
+
+const contextStart = "[Context from OpenStation"
 
 type block struct {
 	Type string `json:"type"`
@@ -59,7 +70,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	var blocks []block
 	err := json.Unmarshal(data, &blocks)
 	for i, b := range blocks {
-		isContext := strings.HasPrefix(b.Text, "[Context from OpenStation") && i < len(blocks)-1
+		isContext := strings.HasPrefix(b.Text, contextStart) && i < len(blocks)-1
 		if b.Type == "text" && !isContext {
 			*c = append(*c, b.Text)
 		}
