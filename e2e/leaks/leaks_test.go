@@ -44,6 +44,7 @@ connectors:
   %s
 people: {ada: {telegram: 1001, slack: UADA, discord: 80351110224678912, email: ada@example.com}}
 console: {listen: "127.0.0.1:0"}
+admins: [ada]
 agents: {helper: {allow: [Skill]}}
 triggers: {ci: {secret: hook-secret, agent: helper, message: by trigger, deliver: {connector: telegram, chat: 1001}}}
 `

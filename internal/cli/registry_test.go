@@ -9,7 +9,7 @@ import (
 func TestEveryConnectorIsRegistered(t *testing.T) {
 	t.Parallel()
 	registered := registry()
-	for _, name := range append(manifest.ConnectorNames(), manifest.ConnectorScheduler) {
+	for _, name := range append(manifest.RoutedNames(), manifest.ConnectorScheduler) {
 		if registered[name].run == nil {
 			t.Errorf("`serve` cannot run %s: add it to the registry", name)
 		}
