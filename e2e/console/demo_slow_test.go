@@ -27,7 +27,9 @@ func TestTheDemo(t *testing.T) {
 		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + scratch, "OPENSTATION_CLAUDE=" + claudetest.Binary(t),
 	}
 	demo := harness.Start(t, cmd)
-	servicetest.Eventually(t, "the link", func() bool { return strings.Contains(output.String(), "Ctrl-C") || demo.Exited() })
+	servicetest.Eventually(t, "the link", func() bool {
+		return strings.Contains(output.String(), "Ctrl-C") || demo.Exited()
+	})
 
 	ada := harness.SignIn(t, output.String())
 	testkit.Contains(t, ada.Page("/audit.csv"), "rm okf/issues/welcome.md", "refused", "tools/stats.py", "digest")

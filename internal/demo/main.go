@@ -76,7 +76,7 @@ func run(ctx context.Context, example string) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Shutdown()) }()
 
-	fmt.Println("Starting a copy of the notes example. Only the model is scripted: claude, the gate and the tools are real.")
+	fmt.Println("Starting a copy of the notes example. The model is scripted, but the gate and the tools are real.")
 	if err := s.StartPipeline(ctx); err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func printLinks(ctx context.Context, s *station.Station) error {
 			return err
 		}
 		fmt.Printf("\nOpen this link to sign in as %s, who is an admin and an approver:\n\n  %s\n\n", visitor, link.Url)
-		fmt.Println("It works once, for five minutes. Press Enter for another, or Ctrl-C to end the demo and delete its files.")
+		fmt.Println("It works once, for five minutes. Enter prints another. Ctrl-C ends the demo and deletes its files.")
 		select {
 		case <-enter:
 		case err := <-s.Failed():

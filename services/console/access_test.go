@@ -46,7 +46,7 @@ type visitor struct {
 func visitors(f *fixture) []visitor {
 	return []visitor{
 		{"a stranger", f.stranger, func(s statuses) int { return s.stranger }, false, false},
-		{"another member", func() *browser { return f.signIn("cy") }, func(s statuses) int { return s.otherMember }, false, false},
+		{"cy", func() *browser { return f.signIn("cy") }, func(s statuses) int { return s.otherMember }, false, false},
 		{"--as bob", func() *browser { return f.impersonate("bob") }, func(s statuses) int { return s.asBob }, true, false},
 		{"bob", func() *browser { return f.signIn("bob") }, func(s statuses) int { return s.bob }, true, false},
 		{"an admin", func() *browser { return f.signIn("ada") }, func(s statuses) int { return s.admin }, true, true},
@@ -137,7 +137,8 @@ func (e *eventReader) firstRefresh() (regions string) {
 }
 
 func baseAccessRows(f *fixture) []accessRow {
-	f.serveReview(&pb.Review{Agents: []*pb.AgentReview{{Name: "notes", May: []*pb.ReviewEntry{{Subject: "a-private-rule"}}}}})
+	notes := &pb.AgentReview{Name: "notes", May: []*pb.ReviewEntry{{Subject: "a-private-rule"}}}
+	f.serveReview(&pb.Review{Agents: []*pb.AgentReview{notes}})
 	f.addTicket(&pb.Ticket{Turn: "b0b7e57b0b7e57", Agent: "notes", Running: true, Sender: id.Hash("bob")})
 	f.addTicket(&pb.Ticket{Turn: "10b7e5710b7e57", Agent: "notes", Background: true})
 	return []accessRow{

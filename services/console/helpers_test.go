@@ -74,7 +74,8 @@ func (f *fixture) writeManifest(yaml string) {
 // link asks the console for a person's link, in the caller's role.
 func (f *fixture) link(caller *service.Runtime, person string) *pb.SignInLink {
 	f.t.Helper()
-	link, err := rpc.SignInLink.CallWithRetry(f.t.Context(), caller.Bus, id.Random(), &pb.SignInRequest{Person: person}, nil)
+	request := &pb.SignInRequest{Person: person}
+	link, err := rpc.SignInLink.CallWithRetry(f.t.Context(), caller.Bus, id.Random(), request, nil)
 	servicetest.Must(f.t, err)
 	return link
 }

@@ -181,7 +181,8 @@ func TestTheCookie(t *testing.T) {
 	t.Parallel()
 	cookieOf := func(workspace, url string) *http.Cookie {
 		services := servicetest.WithManifest(t, "name: "+workspace+"\nagents: {a: {}}\n")
-		listener, s, err := listen(services.Connect("test"), &manifest.Console{Listen: "127.0.0.1:0", URL: manifest.Template(url)})
+		settings := &manifest.Console{Listen: "127.0.0.1:0", URL: manifest.Template(url)}
+		listener, s, err := listen(services.Connect("test"), settings)
 		servicetest.Must(t, err)
 		defer listener.Close()
 		testkit.Equal(t, s.answersTo("Agents.example.com"), url != "")

@@ -81,7 +81,9 @@ func problemsOf(status *report.Status) []report.Problem {
 		})
 	}
 	for _, text := range status.Gates {
-		problems = append(problems, report.Problem{Text: "A gate is stale or invalid, so its agent's turns are refused. " + text})
+		problems = append(problems, report.Problem{
+			Text: "A gate is stale or invalid, so its agent's turns are refused. " + text,
+		})
 	}
 	for _, s := range status.Services {
 		if s.Executor != nil && len(s.Executor.FailedMCPServers) > 0 {

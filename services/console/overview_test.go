@@ -67,6 +67,7 @@ func TestAgents(t *testing.T) {
 	testkit.Equal(t, alone.status, http.StatusServiceUnavailable)
 	testkit.Contains(t, alone.body, "No executor is running", "data-retry")
 
-	f.serveReview(&pb.Review{Problems: []*pb.Finding{{Place: "gate.json:3", Message: "<script> is no rule", Fix: "mend it"}}})
+	problem := &pb.Finding{Place: "gate.json:3", Message: "<script> is no rule", Fix: "mend it"}
+	f.serveReview(&pb.Review{Problems: []*pb.Finding{problem}})
 	testkit.Contains(t, ada.page("/agents"), "1 problem", "gate.json:3", "&lt;script&gt; is no rule", "mend it")
 }
