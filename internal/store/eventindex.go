@@ -148,7 +148,7 @@ func (e Events) survey(ctx context.Context) (s indexSurvey, record jetstream.Str
 			return nil
 		}
 		s.position = msg.Sequence
-		if entry := usableEntry(msg, record); entry != nil && hasRows(entry) {
+		if entry := usableEntry(msg, record); entry != nil && rowsOf(entry) != nil {
 			s.hasGap = s.hasGap || entry.After > max(s.covered, record.FirstSeq-1)
 			s.firstUsable, s.covered = cmp.Or(s.firstUsable, msg.Sequence), entry.Last
 		} else if s.firstUsable == 0 {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -202,7 +203,7 @@ func (b *blockBuilder) finish() *pb.EventBlock {
 		block.TurnLasts = append(block.TurnLasts, b.lasts[k]-block.After)
 	}
 	block.Conversations = slices.Compact(slices.Sorted(slices.Values(block.Conversations)))
-	block.Rows = b.rows.finish(block)
+	block.Rows, _ = proto.Marshal(b.rows.finish(block)) // It has no strings, so it always encodes.
 	return block
 }
 

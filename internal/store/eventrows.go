@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/openstation-dev/openstation/internal/id"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -142,21 +144,38 @@ func (b *rowsBuilder) finish(block *pb.EventBlock) *pb.EventRows {
 	return c
 }
 
-// hasRows reports whether an entry has rows, with every column complete.
-func hasRows(entry *pb.EventBlock) bool {
-	c := entry.GetRows()
-	if c == nil {
-		return false
+// rowsOf returns an entry's rows, or nil unless it has rows with every column complete.
+func rowsOf(entry *pb.EventBlock) *pb.EventRows {
+	c := &pb.EventRows{}
+	if entry.Rows == nil || proto.Unmarshal(entry.Rows, c) != nil {
+		return nil
 	}
 	for _, length := range []int{
 		len(c.Received), len(c.Ended), len(c.Times), len(c.Conversations), len(c.People), len(c.Agents),
 		len(c.Connectors), len(c.Commands), len(c.Statuses), len(c.EndedByBridge),
 	} {
 		if length != len(c.Turns) {
-			return false
+			return nil
 		}
 	}
-	return true
+	return c
+}
+
+// eachRows calls each with the rows of every block, indexed or not.
+func (e Events) eachRows(ctx context.Context, each func(Block, *pb.EventRows)) error {
+	var checked *pb.EventBlock
+	var rows *pb.EventRows
+	hasRows := func(entry *pb.EventBlock) bool {
+		checked, rows = entry, rowsOf(entry)
+		return rows != nil
+	}
+	return e.eachSummary(ctx, hasRows, func(b Block) {
+		if b.summary == checked {
+			each(b, rows)
+		} else {
+			each(b, rowsOf(b.summary)) // This summary has just been made, so it has rows.
+		}
+	})
 }
 
 // sequence returns the sequence at an offset in the block's entry, or zero if that event has expired.
@@ -171,8 +190,8 @@ func (b Block) sequence(offset uint64) uint64 {
 // the events that the index does not cover. Its memory does not grow with the record.
 func (e Events) EachRow(ctx context.Context, each func(Row)) error {
 	join := rowJoin{each: each, places: map[uint64]int{}, incomplete: map[uint64]Row{}}
-	err := e.eachSummary(ctx, hasRows, func(b Block) {
-		c, start := b.summary.Rows, b.summary.Stored.GetEarliest().AsTime().UnixNano()
+	err := e.eachRows(ctx, func(b Block, c *pb.EventRows) {
+		start := b.summary.Stored.GetEarliest().AsTime().UnixNano()
 		for i, turn := range c.Turns {
 			join.add(Row{
 				Turn: turn, Conversation: c.Conversations[i], Person: c.People[i], Agent: c.Agents[i],
@@ -252,8 +271,8 @@ func (e Events) EachStranger(ctx context.Context, each func(Mark)) error {
 }
 
 func (e Events) eachMark(ctx context.Context, marks func(*pb.EventRows) []*pb.EventRows_Mark, each func(Mark)) error {
-	return e.eachSummary(ctx, hasRows, func(b Block) {
-		for _, m := range marks(b.summary.Rows) {
+	return e.eachRows(ctx, func(b Block, rows *pb.EventRows) {
+		for _, m := range marks(rows) {
 			if sequence := b.sequence(m.Offset); sequence != 0 {
 				each(Mark{Sequence: sequence, Time: m.Time, Key: m.Key, Turn: m.Turn, People: m.People})
 			}

@@ -120,11 +120,12 @@ func timelineOf(t *query.Turn) (steps []timelineStep) {
 	slices.SortStableFunc(steps, func(a, b timelineStep) int { return a.Time.Compare(b.Time) })
 	if m := t.Message; m != nil {
 		first := timelineStep{Kind: "message", Key: "message", Time: m.Time, Title: "Received", Icon: "chat"}
-		if t.Answers != nil {
+		switch {
+		case t.Answers != nil:
 			first.Title, first.Link = "Received the answer to an approval request", t.Answers.Turn
-		} else if m.Pressed {
+		case m.Pressed:
 			first.Title = "Received the press of a button"
-		} else if m.Edits != "" {
+		case m.Edits != "":
 			first.Title, first.Link = "Received an edit of an earlier message", m.Edits
 		}
 		steps = slices.Insert(steps, 0, first)

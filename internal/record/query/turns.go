@@ -79,7 +79,7 @@ func (v View) Conversation(ctx context.Context, of id.Conversation, before Curso
 }
 
 // maxSearched is how many turns one call of Search reads at most.
-const maxSearched = 10_000
+const maxSearched = 5000
 
 // Search is Turns for the turns whose message or reply contains a text, in any case. The index has no text, so
 // it reads turn after turn until the page is full, or until the time that it may take has passed. A page can

@@ -41,8 +41,9 @@ type EventBlock struct {
 	// mention it, less `after`.
 	TurnFirsts []uint64 `protobuf:"varint,7,rep,packed,name=turn_firsts,json=turnFirsts,proto3" json:"turn_firsts,omitempty"`
 	TurnLasts  []uint64 `protobuf:"varint,8,rep,packed,name=turn_lasts,json=turnLasts,proto3" json:"turn_lasts,omitempty"`
-	// What lists select and sort by. An entry that an earlier release wrote has none.
-	Rows          *EventRows `protobuf:"bytes,9,opt,name=rows,proto3" json:"rows,omitempty"`
+	// An encoded EventRows, so that only lists pay for decoding it. An entry that an
+	// earlier release wrote has none.
+	Rows          []byte `protobuf:"bytes,9,opt,name=rows,proto3,oneof" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,7 +134,7 @@ func (x *EventBlock) GetTurnLasts() []uint64 {
 	return nil
 }
 
-func (x *EventBlock) GetRows() *EventRows {
+func (x *EventBlock) GetRows() []byte {
 	if x != nil {
 		return x.Rows
 	}
@@ -424,7 +425,7 @@ var File_openstation_v1_eventindex_proto protoreflect.FileDescriptor
 
 const file_openstation_v1_eventindex_proto_rawDesc = "" +
 	"\n" +
-	"\x1fopenstation/v1/eventindex.proto\x12\x0eopenstation.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
+	"\x1fopenstation/v1/eventindex.proto\x12\x0eopenstation.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc0\x03\n" +
 	"\n" +
 	"EventBlock\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x12\n" +
@@ -436,11 +437,12 @@ const file_openstation_v1_eventindex_proto_rawDesc = "" +
 	"\vturn_firsts\x18\a \x03(\x04R\n" +
 	"turnFirsts\x12\x1d\n" +
 	"\n" +
-	"turn_lasts\x18\b \x03(\x04R\tturnLasts\x12-\n" +
-	"\x04rows\x18\t \x01(\v2\x19.openstation.v1.EventRowsR\x04rows\x1at\n" +
+	"turn_lasts\x18\b \x03(\x04R\tturnLasts\x12\x17\n" +
+	"\x04rows\x18\t \x01(\fH\x00R\x04rows\x88\x01\x01\x1at\n" +
 	"\x06Period\x126\n" +
 	"\bearliest\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bearliest\x122\n" +
-	"\x06latest\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06latest\"\xab\x04\n" +
+	"\x06latest\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06latestB\a\n" +
+	"\x05_rows\"\xab\x04\n" +
 	"\tEventRows\x12\x14\n" +
 	"\x05turns\x18\x01 \x03(\x06R\x05turns\x12\x1a\n" +
 	"\breceived\x18\x02 \x03(\x04R\breceived\x12\x14\n" +
@@ -488,16 +490,15 @@ var file_openstation_v1_eventindex_proto_goTypes = []any{
 var file_openstation_v1_eventindex_proto_depIdxs = []int32{
 	2, // 0: openstation.v1.EventBlock.stored:type_name -> openstation.v1.EventBlock.Period
 	2, // 1: openstation.v1.EventBlock.copied:type_name -> openstation.v1.EventBlock.Period
-	1, // 2: openstation.v1.EventBlock.rows:type_name -> openstation.v1.EventRows
-	3, // 3: openstation.v1.EventRows.requests:type_name -> openstation.v1.EventRows.Mark
-	3, // 4: openstation.v1.EventRows.strangers:type_name -> openstation.v1.EventRows.Mark
-	4, // 5: openstation.v1.EventBlock.Period.earliest:type_name -> google.protobuf.Timestamp
-	4, // 6: openstation.v1.EventBlock.Period.latest:type_name -> google.protobuf.Timestamp
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3, // 2: openstation.v1.EventRows.requests:type_name -> openstation.v1.EventRows.Mark
+	3, // 3: openstation.v1.EventRows.strangers:type_name -> openstation.v1.EventRows.Mark
+	4, // 4: openstation.v1.EventBlock.Period.earliest:type_name -> google.protobuf.Timestamp
+	4, // 5: openstation.v1.EventBlock.Period.latest:type_name -> google.protobuf.Timestamp
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_openstation_v1_eventindex_proto_init() }
@@ -505,6 +506,7 @@ func file_openstation_v1_eventindex_proto_init() {
 	if File_openstation_v1_eventindex_proto != nil {
 		return
 	}
+	file_openstation_v1_eventindex_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
