@@ -100,7 +100,7 @@ func (v *Visitor) AwaitLive(path, part string) *LivePage {
 	request, err := http.NewRequestWithContext(v.t.Context(), http.MethodGet, v.URL+path, nil)
 	servicetest.Must(v.t, err)
 	request.Header.Set("Accept", "text/event-stream")
-	response, err := v.client.Do(request) //nolint:bodyclose // The cleanup closes it.
+	response, err := v.client.Do(request)
 	servicetest.Must(v.t, err)
 	v.t.Cleanup(func() { _ = response.Body.Close() })
 	live := &LivePage{t: v.t, lines: bufio.NewReader(response.Body)}

@@ -189,7 +189,7 @@ func (b *browser) stream(path string) *eventReader {
 	b.t.Helper()
 	req := b.request(http.MethodGet, path, nil)
 	req.Header.Set("Accept", eventStream)
-	res, err := b.client.Do(req) //nolint:bodyclose // The cleanup closes it.
+	res, err := b.client.Do(req)
 	servicetest.Must(b.t, err)
 	b.t.Cleanup(func() { _ = res.Body.Close() })
 	return &eventReader{t: b.t, status: res.StatusCode, body: res.Body, lines: bufio.NewReader(res.Body)}
