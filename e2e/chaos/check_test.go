@@ -63,8 +63,10 @@ func lossCases() map[string]spoiled {
 		"a stop with no reply": finds(func(h *history) {
 			h.Stops = append(h.Stops, stop{Conversation: 'g', Sent: at(120)})
 		}, noOutcome),
-		"a press with no reply":    finds(func(h *history) { h.Pressed[0].Replies = 1 }, noOutcome),
-		"an answer and a notice":   finds(func(h *history) { h.m("c1").addText(notice.Interrupted().Text) }, twoOutcomes, needless),
+		"a press with no reply": finds(func(h *history) { h.Pressed[0].Replies = 1 }, noOutcome),
+		"an answer and a notice": finds(func(h *history) {
+			h.m("c1").addText(notice.Interrupted().Text)
+		}, twoOutcomes, needless),
 		"a merged message's reply": finds(func(h *history) { h.m("d2").addText("echo: d2") }, twoOutcomes, unrecordedMessage),
 		"a refusal that ran":       finds(func(h *history) { h.start("c2", 11, 50, 51) }, wrongOutcome),
 		"an answer with no run":    finds(func(h *history) { h.send("y1", 50, 51, "echo: y1") }, wrongOutcome),
@@ -217,7 +219,9 @@ func accessCases() map[string]spoiled {
 		"the requester's approval":       finds(secondPress(ada, pressAllow, 120), unapprovedCall),
 		"an approval after the call":     finds(secondPress(cy, pressAllow, 133), unapprovedCall),
 		"a call after the timeout":       finds(func(h *history) { h.Stored[0].State = expired }, unapprovedCall),
-		"a denied call that ran":         finds(func(h *history) { h.call("x", "g1 ask:g", 132, "deploy g", bob) }, deniedCall),
+		"a denied call that ran": finds(func(h *history) {
+			h.call("x", "g1 ask:g", 132, "deploy g", bob)
+		}, deniedCall),
 		"two senders in one run": finds(func(h *history) {
 			h.m("d2").Sender, h.Recorded["d2"] = 2, recordedTurn{Sender: "2", Ended: true}
 		}, mixedSenders),
@@ -245,17 +249,23 @@ func recordCases() map[string]spoiled {
 		return func(h *history) { h.editCall(id, change) }
 	}
 	return map[string]spoiled{
-		"a call with no event":          finds(func(h *history) { delete(h.RecordedCalls, "call-b") }, unrecordedCall),
-		"a call that was recorded late": finds(recorded("call-b", func(c *recordedCall) { c.Stored = at(8) }), unrecordedCall),
-		"another sender's call":         finds(recorded("call-b", func(c *recordedCall) { c.Sender = "2" }), unrecordedCall),
-		"another command":               finds(recorded("call-f", func(c *recordedCall) { c.Command = "ls" }), unrecordedCall),
+		"a call with no event": finds(func(h *history) { delete(h.RecordedCalls, "call-b") }, unrecordedCall),
+		"a call that was recorded late": finds(recorded("call-b", func(c *recordedCall) {
+			c.Stored = at(8)
+		}), unrecordedCall),
+		"another sender's call": finds(recorded("call-b", func(c *recordedCall) { c.Sender = "2" }), unrecordedCall),
+		"another command": finds(recorded("call-f", func(c *recordedCall) {
+			c.Command = "ls"
+		}), unrecordedCall),
 		"a call with no decision": finds(recorded("call-f", func(c *recordedCall) {
 			c.Approved = time.Time{}
 		}), unrecordedDecision),
 		"a decision that was recorded late": finds(recorded("call-f", func(c *recordedCall) {
 			c.Approved = at(133)
 		}), unrecordedDecision),
-		"the wrong approver":       finds(recorded("call-f", func(c *recordedCall) { c.Approvers[0] = dan }), unrecordedDecision),
+		"the wrong approver": finds(recorded("call-f", func(c *recordedCall) {
+			c.Approvers[0] = dan
+		}), unrecordedDecision),
 		"a message with no events": finds(func(h *history) { delete(h.Recorded, "a1") }, unrecordedMessage),
 		"a reply with no delivery": finds(func(h *history) {
 			h.Recorded["a1"] = recordedTurn{Sender: "1", Ended: true}
