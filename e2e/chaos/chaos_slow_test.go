@@ -19,8 +19,8 @@ import (
 	"github.com/openstation-dev/openstation/internal/backoff"
 )
 
-// TestChaos makes a short run to a fixed plan, on binaries that have the race detector. These variables
-// change that:
+// TestChaos makes a short run to a fixed plan, with the race detector in each service's own binary. These
+// variables change that:
 //
 //	CHAOS_FULL=1    makes a full run to a new plan, on binaries without the race detector
 //	CHAOS_MESSAGES  gives that run another number of messages, with faults and a span in proportion
@@ -33,8 +33,7 @@ func TestChaos(t *testing.T) {
 		return
 	}
 	size, seed := short, numberIn(t, "CHAOS_SEED", shortSeed)
-	isShort := os.Getenv("CHAOS_FULL") != "1"
-	if !isShort {
+	if os.Getenv("CHAOS_FULL") == "1" {
 		messages := numberIn(t, "CHAOS_MESSAGES", fullMessages)
 		faults := numberIn(t, "CHAOS_FAULTS", fullFaults*messages/fullMessages)
 		size = longSize(messages, faults, fullSpan/fullMessages*time.Duration(messages))
@@ -71,7 +70,7 @@ func TestChaos(t *testing.T) {
 		if noDisks != nil {
 			d = d.withoutDisks()
 		}
-		runners[i], planned = newRunner(t, d, isShort, noDisks == nil), append(planned, d.kinds...)
+		runners[i], planned = newRunner(t, d, noDisks == nil), append(planned, d.kinds...)
 	}
 
 	playing, stopProgress := context.WithCancel(t.Context())

@@ -68,7 +68,7 @@ type runner struct {
 }
 
 // newRunner starts a deployment, and returns once it is ready.
-func newRunner(t *testing.T, d deployment, race, disks bool) *runner {
+func newRunner(t *testing.T, d deployment, disks bool) *runner {
 	s := &runner{deployment: d, t: t, telegram: fake.New(t), active: semaphore.NewWeighted(maxActive)}
 	s.audience, s.gated = newAudience(t, s.telegram), s.newConversation(-1, gatedChat)
 	for c := range d.conversations() {
@@ -77,7 +77,7 @@ func newRunner(t *testing.T, d deployment, race, disks bool) *runner {
 	s.workspace = harness.New(t, workspaceFiles(manifestFor(s.telegram, d)))
 	s.files = s.digestFiles()
 	s.editInstructions()
-	if race {
+	if d.race {
 		s.workspace.UseRaceDetector()
 	}
 	s.workspace.Setenv(bus.EnvTimeScale, fmt.Sprint(d.timeScale))

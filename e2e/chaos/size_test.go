@@ -16,6 +16,8 @@ type size struct {
 	concurrency int
 	// spares is how many processes each executor starts in advance for each agent.
 	spares int
+	// race is set if the binaries have the race detector.
+	race bool
 	// Most turns work for up to this long.
 	work time.Duration
 	// In the conversations that have approvers, one message in askOneIn makes a call that needs approval.
@@ -35,7 +37,7 @@ const (
 // detector and can stall for seconds on a loaded machine.
 var short = size{
 	messages: 240, faults: len(clusterFaults) + len(serveFaults), span: 30 * time.Second, restarts: 1, concurrency: 10,
-	spares: 1, work: time.Second, askOneIn: 5, timeScale: 1,
+	spares: 1, race: true, work: time.Second, askOneIn: 5, timeScale: 1,
 }
 
 // longSize returns the size of any other run. Its timers are halved, so that the services spend less of the
@@ -86,6 +88,9 @@ func (s size) deployments() []deployment {
 	serve := deployment{name: "serve", kinds: serveFaults, size: s, members: []stack.Kind{stack.Serve}}
 	serve.messages, serve.faults = s.messages*2/5, s.faults*len(serveFaults)/short.faults
 	cluster.messages, cluster.faults = s.messages-serve.messages, s.faults-serve.faults
+	// The race detector would also slow the embedded server, which on a loaded machine then stalls for longer
+	// than a lease. The cluster's binaries have the same services. They have no spares, to save CPU.
+	serve.race, cluster.spares = false, 0
 	return []deployment{cluster, serve}
 }
 
