@@ -54,7 +54,7 @@ func (c *console) exportAudit(newFormat func() auditFormat) func(http.ResponseWr
 		name := fmt.Sprintf("audit-%s.%s", time.Now().UTC().Format(time.DateOnly), format.extension)
 		w.Header().Set("Content-Type", format.mediaType)
 		w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-		download := &auditDownload{console: c, request: r, w: w, checked: time.Now()}
+		download := c.newDownload(w, r)
 		out := bufio.NewWriterSize(download, 64<<10)
 		_, _ = out.WriteString(format.start) // The writer keeps its first error for Flush.
 
@@ -75,30 +75,6 @@ func (c *console) exportAudit(newFormat func() auditFormat) func(http.ResponseWr
 		}
 		return err
 	}
-}
-
-// An auditDownload sends an export for as long as its viewer is an admin and keeps reading.
-type auditDownload struct {
-	console *console
-	request *request
-	w       http.ResponseWriter
-	checked time.Time
-	started bool
-}
-
-func (d *auditDownload) Write(data []byte) (int, error) {
-	if time.Since(d.checked) > refreshInterval || d.console.env.Manifest.Current() != d.request.manifest {
-		r, err := d.console.authorize(d.request.Request, admins)
-		if err != nil {
-			return 0, err
-		}
-		d.request, d.checked = r, time.Now()
-	}
-	control := http.NewResponseController(d.w)
-	_ = control.SetWriteDeadline(time.Now().Add(sendTimeout)) // Every net/http connection has it.
-	defer control.SetWriteDeadline(time.Time{})               //nolint:errcheck // As above.
-	d.started = true
-	return d.w.Write(data)
 }
 
 func writeJSONLine(w io.Writer, line query.AuditLine) error {

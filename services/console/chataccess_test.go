@@ -1,6 +1,7 @@
 package console
 
 import (
+	"io"
 	"net/url"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ import (
 func chatAccessRows(f *fixture) []accessRow {
 	f.Start(service.Bridge, bridge.Run)
 	ctx, stores := f.t.Context(), f.Store()
-	chatPath, entryPath := storeBobsChat(f)
+	chatPath, entryPath := storeBobsChat(f, strings.NewReader("bobs-file-content"))
 	onlyBob := func(status int) statuses { return statuses{401, status, 404, 404, 404} }
 
 	addReminder := func(text string) string {
@@ -77,11 +78,11 @@ func chatAccessRows(f *fixture) []accessRow {
 	}
 }
 
-func storeBobsChat(f *fixture) (chatPath, entryPath string) {
+func storeBobsChat(f *fixture, content io.Reader) (chatPath, entryPath string) {
 	ctx := f.t.Context()
 	stores, err := store.OpenConnectorStores(ctx, f.bridge.Bus, "console", nil)
 	servicetest.Must(f.t, err)
-	file, err := stores.Files.Put(ctx, "bobs-file.txt", "text/plain", strings.NewReader("bobs-file-content"))
+	file, err := stores.Files.Put(ctx, "bobs-file.txt", "text/plain", content)
 	servicetest.Must(f.t, err)
 	bobs := chat.Sender{Person: "bob"}.NewChat("key", "notes")
 	bobs.Title, bobs.Updated = "bobs-chat-title", timestamppb.Now()

@@ -120,6 +120,10 @@ func (f *chatForm) destination() *pb.Chat {
 // checkChatMessage refuses what the bridge would refuse anyway. The text then stays in the browser, and a
 // sender with no route or over the rate limit stores nothing.
 func (c *console) checkChatMessage(r *request, m *pb.ChatMessage) error {
+	r, err := c.reauthorize(r) // The form may have taken up to an hour to arrive.
+	if err != nil {
+		return err
+	}
 	if len(m.Text) <= maxUrgentText && len(m.Files) == 0 && r.PathValue("id") != "" && endsAWait(m.Text) {
 		return nil
 	}
@@ -253,6 +257,6 @@ func (c *console) downloadChatFile(w http.ResponseWriter, r *request) error {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.Name}))
 	w.Header().Set("Content-Length", strconv.FormatInt(file.Size, 10))
-	_, err = io.Copy(w, content)
+	_, err = io.Copy(c.newDownload(w, r), content)
 	return err
 }

@@ -94,12 +94,9 @@ func awaitRefresh(ctx context.Context, changed <-chan struct{}, interval time.Du
 }
 
 func (s *liveStream) load() (page, error) {
-	r, err := s.console.authorize(s.opened.Request, s.route.access)
+	r, err := s.console.reauthorize(s.opened)
 	if err != nil {
 		return page{}, err
-	}
-	if r.viewer != s.opened.viewer {
-		return page{}, fail(http.StatusForbidden, "Your access has changed.")
 	}
 	ctx, cancel := s.console.whileConnected(r.Context(), requestTimeout)
 	defer cancel()

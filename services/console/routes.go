@@ -72,6 +72,8 @@ type request struct {
 	manifest *manifest.Manifest
 	// session is the token in the viewer's cookie.
 	session string
+	// access is what the route needs.
+	access access
 }
 
 func (r *request) withContext(ctx context.Context) *request {
@@ -99,7 +101,7 @@ func (c *console) handler() http.Handler {
 
 // authorize looks the viewer up, and fails unless they have access. It returns a request in either case.
 func (c *console) authorize(plain *http.Request, needed access) (*request, error) {
-	r := &request{Request: plain, manifest: c.env.Manifest.Current()}
+	r := &request{Request: plain, manifest: c.env.Manifest.Current(), access: needed}
 	if needed == anyone {
 		return r, nil
 	}
@@ -119,6 +121,15 @@ func (c *console) authorize(plain *http.Request, needed access) (*request, error
 		return r, fail(http.StatusForbidden, "Only admins can use this part of the console.")
 	}
 	return r, fail(http.StatusUnauthorized, "You are not signed in.")
+}
+
+// reauthorize looks the viewer of a long request up again. It fails unless they still have the same rights.
+func (c *console) reauthorize(earlier *request) (*request, error) {
+	r, err := c.authorize(earlier.Request, earlier.access)
+	if err == nil && r.viewer != earlier.viewer {
+		err = fail(http.StatusForbidden, "Your access has changed.")
+	}
+	return r, err
 }
 
 func (c *console) dispatch(w *response, r *request, rt route) error {
