@@ -3,10 +3,9 @@ package console
 import (
 	"cmp"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/openstation-dev/openstation/internal/id"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 	"github.com/openstation-dev/openstation/services/console/internal/chat"
@@ -72,14 +71,12 @@ func (c *console) stopTurn(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	back := r.PostFormValue("back")
-	if !isLocalPath(back) {
+	if !localPath.MatchString(back) {
 		back = "/turns/" + turn
 	}
 	return finishPost(w, r, back)
 }
 
-// isLocalPath reports whether a browser would stay on this site. It reads a backslash as a slash.
-func isLocalPath(path string) bool {
-	_, err := url.Parse(path)
-	return err == nil && strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") && !strings.Contains(path, `\`)
-}
+// localPath matches the paths of the console's pages. It allows no other characters, because a browser drops
+// or replaces some, and the rest could then name another site.
+var localPath = lazy.Compile(`^/(?:[a-z0-9]+/?)*$`)

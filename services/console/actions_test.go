@@ -95,7 +95,9 @@ func TestStopEndsOnlyTheNamedTurn(t *testing.T) {
 	running.Expect(pb.Status_STATUS_STOPPED, "stopped")
 
 	cy.awaitText("/approvals", "deploy staging")
-	for _, elsewhere := range []string{"//example.com", `/\example.com`, "https://example.com", "/\t/example.com"} {
+	for _, elsewhere := range []string{
+		"//example.com", `/\example.com`, "https://example.com", "/\t/example.com", "/#/../\t/example.com",
+	} {
 		testkit.Equal(t, stop(bob, running, elsewhere).header.Get("Location"), "/turns/"+running.Turn)
 	}
 	testkit.Equal(t, stop(cy, next, "/").status, http.StatusForbidden)
