@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -35,6 +36,19 @@ func chatsOf(person, viewingAs string) string { return chatPrefix + id.Hash(pers
 
 func entriesOf(conversation id.Conversation) string {
 	return chatEntryPrefix + string(conversation) + "."
+}
+
+// ChatTitle returns the title of a chat that starts with a message.
+func ChatTitle(message *pb.ChatEntry) string {
+	const maxTitle = 80
+	title := []rune(strings.Join(strings.Fields(message.GetText()), " "))
+	switch {
+	case len(title) > maxTitle:
+		return string(title[:maxTitle]) + "…"
+	case len(title) == 0 && len(message.GetFiles()) > 0:
+		return message.Files[0].Name
+	}
+	return string(title)
 }
 
 // Touch stores a chat if it is new, and sets the time of its latest entry.
@@ -133,28 +147,79 @@ func (c Chats) Erase(ctx context.Context, conversation id.Conversation) error {
 // Expire removes the entries and the chats that were last written before a time. It needs the right to
 // purge the bucket's stream.
 func (c Chats) Expire(ctx context.Context, before time.Time) error {
+	shortened := map[id.Conversation]bool{}
+	err := c.purgeBefore(ctx, chatEntryPrefix, before, func(key string) {
+		conversation, _, _ := strings.Cut(key, ".")
+		shortened[id.Conversation(conversation)] = true
+	})
+	if err == nil {
+		err = c.purgeBefore(ctx, chatPrefix, before, func(string) {})
+	}
+	for conversation := range shortened {
+		if err == nil {
+			err = c.retitle(ctx, conversation, before)
+		}
+	}
+	return err
+}
+
+// purgeBefore removes the records under a prefix that were written before a time. It first calls each with
+// the rest of their keys.
+func (c Chats) purgeBefore(ctx context.Context, prefix string, before time.Time, each func(key string)) error {
 	errRecent := errors.New("the rest is recent")
-	s := c.chats.stream
-	for _, prefix := range []string{chatEntryPrefix, chatPrefix} {
-		subject, lastOld := c.chats.subject(prefix+">"), uint64(0)
-		err := s.replay(ctx, subject, 0, func(msg *jetstream.RawStreamMsg) error {
-			if !msg.Time.Before(before) {
-				return errRecent
-			}
-			lastOld = msg.Sequence
-			return nil
-		})
-		if errors.Is(err, errRecent) {
-			err = nil
+	s, subject, lastOld := c.chats.stream, c.chats.subject(prefix+">"), uint64(0)
+	err := s.replay(ctx, subject, 0, func(msg *jetstream.RawStreamMsg) error {
+		if !msg.Time.Before(before) {
+			return errRecent
 		}
-		if err == nil && lastOld > 0 {
-			err = s.retry(ctx, func(ctx context.Context) error {
-				return s.handle.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(lastOld+1))
-			})
+		lastOld = msg.Sequence
+		each(strings.TrimPrefix(msg.Subject, c.chats.subject(prefix)))
+		return nil
+	})
+	if err != nil && !errors.Is(err, errRecent) {
+		return err
+	} else if lastOld == 0 {
+		return nil
+	}
+	return s.retry(ctx, func(ctx context.Context) error {
+		return s.handle.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(lastOld+1))
+	})
+}
+
+// retitle names a chat after the oldest message that it still has, because its title holds the words of one
+// that may have expired. That write makes the chat look recent, so retitle also deletes a chat that has expired.
+func (c Chats) retitle(ctx context.Context, conversation id.Conversation, expiredBefore time.Time) error {
+	chat, err := c.Find(ctx, conversation)
+	if chat == nil || err != nil {
+		return err
+	}
+	var oldest *pb.ChatEntry
+	isEmpty := true
+	_, err = c.ReadEntries(ctx, conversation, 0, func(entry *pb.ChatEntry) {
+		isEmpty = false
+		if entry.FromPerson && (oldest == nil || entry.Time.AsTime().Before(oldest.Time.AsTime())) {
+			oldest = entry
 		}
-		if err != nil {
+	})
+	if err != nil {
+		return err
+	}
+	key := chatsOf(chat.Person, chat.ViewingAs) + string(conversation)
+	stored, err := c.chats.Get(ctx, key)
+	if stored.Record == nil || err != nil {
+		return err
+	}
+	if isEmpty && stored.Record.Updated.AsTime().Before(expiredBefore) {
+		if err := c.chats.Delete(ctx, stored); !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}
-	return nil
+	_, err = c.chats.Change(ctx, key, func(current *pb.Chat) *pb.Chat {
+		if current == nil || current.Title == ChatTitle(oldest) {
+			return nil
+		}
+		current.Title = ChatTitle(oldest)
+		return current
+	})
+	return err
 }

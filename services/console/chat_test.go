@@ -58,9 +58,13 @@ func startChat(t *testing.T, yaml string) *chatFixture {
 
 // addReplica starts a console. All of them accept the same cookies, because the manifest gives them one URL.
 func (f *chatFixture) addReplica() (address string, stop func()) {
+	listening := func() [][]string {
+		return regexp.MustCompile(`console is listening.* address=(\S+)`).FindAllStringSubmatch(f.Log(), -1)
+	}
+	earlier := len(listening())
 	_, stop = f.Start(manifest.ConnectorConsole, Run)
-	listening := regexp.MustCompile(`console is listening.* address=(\S+)`).FindAllStringSubmatch(f.Log(), -1)
-	return "http://" + listening[len(listening)-1][1], stop
+	servicetest.Eventually(f.t, "the console to log its address", func() bool { return len(listening()) > earlier })
+	return "http://" + listening()[earlier][1], stop
 }
 
 // events returns the record's events of one kind.
@@ -294,12 +298,17 @@ func TestForgetAndRetentionRemoveChats(t *testing.T) {
 	}
 	testkit.Contains(t, ada.page(adas), "Denied by forgotten-", "Who may answer: forgotten-")
 
+	later := ada.say("/chat", "an expiring word")
+	ada.awaitText(later, "echo: an expiring word")
 	cutoff := time.Now()
-	later := ada.say("/chat", "later")
-	ada.awaitText(later, "echo: later")
+	ada.awaitText(ada.say(later, "later"), "echo: later")
+	lastWritten := time.Now()
 	servicetest.Must(t, chats.Expire(t.Context(), cutoff))
 	if entries, found := stored(adas); entries > 0 || found {
 		t.Errorf("of an expired chat, %d entries are left, and the chat itself: %v", entries, found)
 	}
-	testkit.Contains(t, ada.page(later), "echo: later")
+	testkit.Contains(t, ada.page(later), "echo: later", "<h1><bdi>later</bdi></h1>")
+	testkit.Lacks(t, ada.page(later), "an expiring word")
+	servicetest.Must(t, chats.Expire(t.Context(), lastWritten))
+	testkit.Equal(t, ada.get(later).status, http.StatusNotFound, "a chat whose last message has expired")
 }

@@ -4,22 +4,21 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
+	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 const (
-	// maxTitle is how many characters of its first message name a chat.
-	maxTitle = 80
 	// ReplyPrefix keeps the id of a reply's entry apart from that of its message.
 	ReplyPrefix = "reply-"
 
@@ -94,7 +93,7 @@ func (c channel) add(ctx context.Context, address string, entry *pb.ChatEntry) e
 	}
 	chat.Updated = entry.Time
 	if entry.FromPerson {
-		chat.Title = titleOf(entry)
+		chat.Title = store.ChatTitle(entry)
 	}
 	if err := c.Touch(ctx, ID(chat), chat); err != nil {
 		return err
@@ -115,17 +114,6 @@ func (c channel) edit(ctx context.Context, address, entry string, edit func(*pb.
 // announce ignores a failure, because an open page also reads its chat at intervals.
 func (c channel) announce(change *pb.ChatChange) { _ = rpc.ChatChanged.Broadcast(c.env.Bus, change) }
 
-func titleOf(message *pb.ChatEntry) string {
-	title := []rune(strings.Join(strings.Fields(message.Text), " "))
-	switch {
-	case len(title) > maxTitle:
-		return string(title[:maxTitle]) + "…"
-	case len(title) == 0 && len(message.Files) > 0:
-		return message.Files[0].Name
-	}
-	return string(title)
-}
-
 // Parts plans every reply as one entry.
 func (c channel) Parts(r connector.Reply) []connector.Part {
 	return []connector.Part{func(ctx context.Context) error {
@@ -141,8 +129,7 @@ func (c channel) Parts(r connector.Reply) []connector.Part {
 // will get no reply of its own, which the chat would otherwise show as unanswered.
 func (c channel) Observe(ctx context.Context, receipt *pb.Receipt, outcome *pb.Outcome) {
 	turn := string(c.client.TurnID(receipt.Envelope.Key))
-	text := connector.Reply{Outcome: outcome}.Markdown()
-	silent := outcome.MergedInto != "" || strings.TrimSpace(text) == "" && len(outcome.Buttons)+len(outcome.Files) == 0
+	silent := outcome.MergedInto != "" || !reply.HasContent(outcome)
 	var err error
 	if silent || receipt.Resumed > 0 {
 		err = c.add(ctx, receipt.Address, &pb.ChatEntry{
