@@ -1,5 +1,5 @@
 # The Slack app for an OpenStation workspace. Paste this at https://api.slack.com/apps, under
-# "Create New App" > "From a manifest". docs/reference/slack.md has the steps that follow.
+# "Create New App" > "From a manifest". docs/guides/slack.md has the steps that follow.
 display_information:
   name: OpenStation
   description: A Claude Code agent

@@ -24,7 +24,7 @@ func TestEveryLinkResolves(t *testing.T) {
 	t.Parallel()
 	root := harness.Checkout(t)
 	readme := filepath.Join(root, "README.md")
-	pages := []string{readme}
+	pages := []string{readme, filepath.Join(root, "CHANGELOG.md")}
 	docs := filepath.Join(root, "docs")
 	servicetest.Must(t, filepath.WalkDir(docs, func(path string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(path) == ".md" {

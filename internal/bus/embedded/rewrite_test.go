@@ -83,7 +83,7 @@ func TestOnlyARewriteRemovesDeadDataFromTheFiles(t *testing.T) {
 	stop()
 	for _, text := range []string{"dead-overwritten", "dead-purged", "dead-deleted"} {
 		if len(servicetest.Grep(t, dir, text)) == 0 {
-			t.Errorf("NATS has removed %s by itself, so docs/reference/erasing.md is out of date", text)
+			t.Errorf("NATS has removed %s by itself, so docs/guides/erasing.md is out of date", text)
 		}
 	}
 
