@@ -58,7 +58,7 @@ func (f rejectedFile) sectionLines(key string) []byte {
 // indentedSection matches a top-level key that was indented by mistake.
 var indentedSection = lazy.Compile(
 	`\n[ \t]+(?:name|env|env_file|timezone|roles|agents|people|groups|admins|routes|connectors|bridge|schedules|` +
-		`triggers|transcribe|limits|executor|record|retention) *:`)
+		`triggers|transcribe|console|limits|executor|record|retention) *:`)
 
 // beforeIndentedSection cuts off the next section, if lines include it because
 // its key is indented.

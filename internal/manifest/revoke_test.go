@@ -57,6 +57,7 @@ func TestARejectedEditOnlyRemovesAccess(t *testing.T) {
 		"an empty list of tokens":       {edit("{ada: a, cy: c}", "[]"), "1 11 U1 ada@x.io 3"},
 		"the next key indented":         {edit(cyLine, " limits:\n  a: 1\n"), withoutCy},
 		"the next key after a tab":      {edit(cyLine, "\troles: {}\n"), withoutCy},
+		"the console's key indented":    {edit(cyLine, " console:\n  listen: x\n"), withoutCy},
 		"the key itself indented":       {edit("people:\n", " people:\n", cyLine, ""), withoutCy},
 		"a person indented wrongly":     {edit(cyLine, cyLine[1:]), everyone},
 		"the section misspelt":          {edit("people:\n", "poeple:\n", cyLine, ""), withoutCy},
