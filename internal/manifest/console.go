@@ -3,6 +3,7 @@ package manifest
 import (
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -13,6 +14,22 @@ type Console struct {
 	Listen Template
 	// URL is where browsers reach the console. If it is empty, they use the address that it listens on.
 	URL Template
+}
+
+// SignsInWithoutRoute reports whether a person can get a sign-in link even if no route takes them to an agent.
+// Admins and approvers can, because they have other work in the console.
+func (m *Manifest) SignsInWithoutRoute(person string) bool {
+	return m.Console != nil && (slices.Contains(m.Admins, person) || m.IsApprover(person))
+}
+
+// IsApprover reports whether a person may answer some agent's approval requests.
+func (m *Manifest) IsApprover(person string) bool {
+	for _, agent := range m.Agents {
+		if slices.Contains(agent.Approvers, person) {
+			return true
+		}
+	}
+	return false
 }
 
 func decodeConsole(v value) *Console {

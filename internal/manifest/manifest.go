@@ -29,7 +29,8 @@ type Manifest struct {
 	Groups map[string][]string // each group's members
 	Routes []Route
 	// Admins are the people who are told when a stranger asks for access or a budget
-	// runs low. WrittenAdmins is the same list before its groups were expanded.
+	// runs low. They see everything in the console. WrittenAdmins is the same list before
+	// its groups were expanded.
 	Admins, WrittenAdmins []string
 
 	Connectors      Connectors

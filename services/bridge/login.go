@@ -3,7 +3,6 @@ package bridge
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -36,20 +35,11 @@ func (m *message) login(ctx context.Context, _ string) (*pb.Outcome, error) {
 	return outcome, nil
 }
 
-// signsInWithoutRoute reports whether the message is a direct /login from an admin or an approver. They have
-// work in the console even if no route takes them to an agent.
+// signsInWithoutRoute reports whether the message is a direct /login from someone who needs no route for it.
 func (m *message) signsInWithoutRoute() bool {
-	e, person := m.turn.Envelope, m.turn.Person
+	e := m.turn.Envelope
 	c, _, _ := command.On(e.Connector).Parse(e.Text, e.CommandMark)
-	if c.Name != command.Login || !c.IsConfigured(m.manifest) || !e.Direct || !m.mayBeCommand() {
-		return false
-	}
-	for _, agent := range m.manifest.Agents {
-		if slices.Contains(agent.Approvers, person) {
-			return true
-		}
-	}
-	return slices.Contains(m.manifest.Admins, person)
+	return c.Name == command.Login && e.Direct && m.mayBeCommand() && m.manifest.SignsInWithoutRoute(m.turn.Person)
 }
 
 // loginRefusal says why the sender gets no link, or returns "". Only chat and mail carry links. An HTTP

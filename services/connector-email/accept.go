@@ -30,7 +30,8 @@ const (
 const noRoute = "no route admits its sender"
 
 // acceptMail accepts a mail, or logs why it gets no answer. It fetches the body only
-// for an admitted sender or an approver. After an error it may be called again.
+// for an admitted sender, an approver, or an admin who can sign in.
+// After an error it may be called again.
 func (l *listener) acceptMail(ctx context.Context, a incomingMail) error {
 	drop := func(reason string) error {
 		l.env.Log.Info("dropped a mail", "uid", a.uid, "from", a.From, "reason", reason)
@@ -51,7 +52,9 @@ func (l *listener) acceptMail(ctx context.Context, a incomingMail) error {
 	if err != nil {
 		return err
 	}
-	if !admitted && !l.isApprover(a.From) {
+	m := l.env.Manifest.Current()
+	person, _ := m.Identify(l.env.Name, a.From)
+	if !admitted && !m.IsApprover(person) && !m.SignsInWithoutRoute(person) {
 		l.inbox.ReportStranger(envelope)
 		return drop(noRoute)
 	}
@@ -116,7 +119,8 @@ func (l *listener) acceptMail(ctx context.Context, a incomingMail) error {
 	}
 	_, _, onlyVerdict := command.ParseVerdict(c.text)
 	withheld := withheldBecause(request, c, l.commands)
-	if !admitted && !onlyVerdict && withheld == "" {
+	chatCommand, _, _ := l.commands.Parse(c.text, "")
+	if !admitted && !onlyVerdict && withheld == "" && chatCommand.Name != command.Login {
 		return drop(noRoute)
 	}
 	if counted {

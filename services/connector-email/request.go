@@ -2,7 +2,6 @@ package email
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
@@ -84,16 +83,4 @@ func withheldBecause(request sentRequest, c content, commands command.Set) strin
 	default:
 		return noAnswerFound
 	}
-}
-
-// isApprover reports whether an address is that of a person who may answer some agent's requests.
-func (c *channel) isApprover(address string) bool {
-	m := c.env.Manifest.Current()
-	person, listed := m.Identify(c.env.Name, address)
-	for _, agent := range m.Agents {
-		if listed && slices.Contains(agent.Approvers, person) {
-			return true
-		}
-	}
-	return false
 }
