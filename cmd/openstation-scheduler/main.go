@@ -1,4 +1,4 @@
-// Command openstation-scheduler runs a workspace's schedules and triggers.
+// Command openstation-scheduler runs a workspace's schedules, triggers and reminders.
 package main
 
 import (

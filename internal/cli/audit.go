@@ -17,7 +17,7 @@ func (a *app) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "List the tool calls, with who asked and who approved",
-		Long: "List the tool calls, oldest first, with who asked and who approved.\n\n" +
+		Long: "Lists the tool calls, oldest first, with who asked and who approved.\n\n" +
 			"T is " + timeForms + ".\nDates and times are in UTC unless they have an offset.",
 		Example: "  openstation audit --since 7d --agent ops\n" +
 			"  openstation audit --since 2027-03-02 --until 2027-03-02 --json",

@@ -64,7 +64,8 @@ func Main(args, variables []string, stdin io.Reader, stdout, stderr io.Writer) i
 func (a *app) rootCommand(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use: "openstation",
-		Long: "OpenStation puts a Claude Code workspace behind chat apps, email, HTTP and a terminal.\n\n" +
+		Long: "OpenStation puts a Claude Code agent behind Telegram, Slack, Discord, email, HTTP, a web console\n" +
+			"and a terminal.\n\n" +
 			"WORKSPACE is a path, or a name under ~/openstation/. The default is the current folder.",
 		Example: "  openstation init notes\n" +
 			"  openstation notes dev --offline\n" +

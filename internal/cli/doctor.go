@@ -13,9 +13,10 @@ func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Find what would keep the workspace from running here",
-		Long: "Examines claude, its credentials, the variables, the programs that grants and stages run, the\n" +
-			"gates, the state folder, NATS, the stores, the running services and each connector's login.\n" +
-			"Every failure comes with its fix. It runs no turn and sends no message.",
+		Long: "Examines claude, its credentials, the variables, the programs that grants and inbound handlers\n" +
+			"run, the gates, the sandbox, the state folder, NATS, the stores, the running services, each\n" +
+			"connector's login and the console's address. Every failure comes with its fix. It runs no turn\n" +
+			"and sends no message.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			root, err := a.root()
 			if err != nil {

@@ -24,9 +24,10 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "serve [WORKSPACE...]",
-		Short: "Run every configured connector and the pipeline",
+		Short: "Run the workspace, with its connectors, jobs and console",
 		Long: "Runs one workspace or several until SIGINT or SIGTERM. Running turns then get\n" +
-			"OPENSTATION_DRAIN_TIMEOUT (30s) to finish, and everyone else gets a notice.",
+			"OPENSTATION_DRAIN_TIMEOUT (30s) to finish. A chat message or a mail that arrives meanwhile is\n" +
+			"answered after the next start.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := service.UntilSignal()
 			defer stop()

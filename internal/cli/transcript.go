@@ -15,7 +15,7 @@ func (a *app) transcriptCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "transcript ID",
 		Short: "Show a conversation as people saw it, with its tool calls",
-		Long: "Show a conversation as people saw it, with its tool calls.\n\n" +
+		Long: "Shows a conversation as people saw it, with its tool calls.\n\n" +
 			"ID is an id that `conversations` lists, or the reference of one of the conversation's messages.",
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -12,7 +12,7 @@ func (a *app) whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why REF",
 		Short: "Show what happened to one message",
-		Long: "Show what happened to one message, from its arrival to the delivery of its reply.\n\n" +
+		Long: "Shows what happened to one message, from its arrival to the delivery of its reply.\n\n" +
 			"REF is the reference in a notice, the turn id in a log line, or the start of either.",
 		Example:           "  openstation why 3f9a1c07",
 		ValidArgsFunction: cobra.NoFileCompletions,

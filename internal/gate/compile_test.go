@@ -115,7 +115,7 @@ bridge: {inbound: {prefix: "ob:", run: [micropython, stage/s.py]}}`, files{
 		"Edit(ROOT/other/**)", "Edit(ROOT/skill/**)", "Edit(ROOT/hook/**)", "Edit(ROOT/stage/**)", "Edit(ROOT/server/**)"))
 	testkit.Equal(t, Runtimes(f.Root, f.Manifest), []Runtime{
 		{"jq", "the grant Bash(cd x && jq:*)"},
-		{"micropython", "the stage for ob:"},
+		{"micropython", "the handler for ob:"},
 		{"node", "the MCP server crm"},
 		{"python3", "the grant Bash(python3 other/s.py:*)"},
 		{"ruby", "the grant Bash(ruby skill/s.rb:*)"},

@@ -11,7 +11,7 @@ import (
 type Program struct {
 	Argv    []string
 	Sandbox Sandbox
-	// Purpose names the program for a person, as in "stage for ob:". It reads well after "the".
+	// Purpose names the program for a person, as in "handler for ob:". It reads well after "the".
 	Purpose string
 	// Path is where the program's settings are in the manifest. Key is the setting that holds Argv.
 	Path []string
@@ -38,7 +38,7 @@ func (m *Manifest) Programs() []Program {
 func (m *Manifest) HandlerProgram(index int) Program {
 	h := m.InboundHandlers[index]
 	return Program{
-		Argv: h.Run, Sandbox: h.Sandbox, Purpose: "stage for " + strings.Join(h.Prefixes, ", "),
+		Argv: h.Run, Sandbox: h.Sandbox, Purpose: "handler for " + strings.Join(h.Prefixes, ", "),
 		Path: []string{"bridge", "inbound", strconv.Itoa(index)}, Key: "run",
 	}
 }

@@ -127,7 +127,7 @@ func Credentials(root string, m *manifest.Manifest, process workspace.Env) strin
 	return ""
 }
 
-// checkRuntimes accepts a program that is on the PATH of the stages or of any agent.
+// checkRuntimes accepts a program that is on the PATH of the inbound handlers or of any agent.
 func checkRuntimes(w service.Workspace) (findings []diagnosis.Finding) {
 	m := w.Manifest.Current()
 	for _, runtime := range gate.Runtimes(w.Root, m) {

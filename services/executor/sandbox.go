@@ -18,7 +18,7 @@ import (
 
 const sayBadSandbox = "My sandbox is not set up correctly, so I cannot run until the operator fixes it."
 
-// profiles makes the sandbox profiles of a workspace's agents and stages.
+// profiles makes the sandbox profiles of a workspace's agents and inbound handlers.
 type profiles struct {
 	*sandbox.Workspace
 	gates    *gate.Workspace

@@ -115,7 +115,7 @@ func offWarnings(gates *gate.Workspace) (warnings manifest.Problems) {
 	if len(warnings) > 0 {
 		return warnings
 	}
-	// Hooks, servers and stages run without a grant. One warning is enough, since the fix is the same.
+	// Hooks, servers and handlers run without a grant. One warning is enough, since the fix is the same.
 	for _, c := range gates.Commands(nil) {
 		if !strings.HasPrefix(c.NeededBy, "the grant ") {
 			return manifest.Problems{c.Problem(c.NeededBy+exposure, turnSandboxOn)}

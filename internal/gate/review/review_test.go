@@ -63,7 +63,7 @@ Agent a (role clerk)
 		`, which needs no grant and prints denied files in the workspace
                a Read deny does not bind the programs that these grants run: ` +
 		`Bash(python3 tools/stats.py:*), Bash(git log:*)
-               a Read deny does not bind stages, hooks or MCP servers
+               a Read deny does not bind inbound handlers, hooks or MCP servers
   the rest     is put to ada
 
 Agent b
@@ -74,14 +74,14 @@ Agent b
   may not      Read(./private/**)  read files under private/       .claude/settings.json:1
   but          a Read deny does not stop ` + "`grep -r`" +
 		`, which needs no grant and prints denied files in the workspace
-               a Read deny does not bind stages, hooks or MCP servers
+               a Read deny does not bind inbound handlers, hooks or MCP servers
   the rest     is refused and logged
 
 Every agent
   never edits  openstation.yaml, .claude/, .mcp.json, tools/
   never reads  outside the workspace, except its attachments and any folder listed above
-  also runs    python3 tools/press.py  stage for ob:   openstation.yaml:15
-               crm-mcp                 MCP server crm  .mcp.json:1
+  also runs    python3 tools/press.py  handler for ob:  openstation.yaml:15
+               crm-mcp                 MCP server crm   .mcp.json:1
 
 openstation.yaml:10: warning: Write(./out/**) matches nothing: Claude checks every write against Edit rules
   fix: write Edit(./out/**)

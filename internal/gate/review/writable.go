@@ -158,7 +158,7 @@ func (w reviewer) readDenyGaps(agent string) []string {
 		}
 	}
 	if len(w.runsWithoutGrant()) > 0 {
-		gaps = append(gaps, "a Read deny does not bind stages, hooks or MCP servers")
+		gaps = append(gaps, "a Read deny does not bind inbound handlers, hooks or MCP servers")
 	}
 	return gaps
 }

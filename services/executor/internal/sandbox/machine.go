@@ -39,7 +39,7 @@ func (m Machine) String() string {
 }
 
 // Gaps returns what the sandbox cannot stop on this machine, though it can on others. The gaps have
-// no place in a file. LimitsNetwork says whether any agent or stage has a `network` list.
+// no place in a file. LimitsNetwork says whether any agent or handler has a `network` list.
 func (m Machine) Gaps(limitsNetwork bool) (gaps []Gap) {
 	add := func(applies, blocking bool, message, fix string) {
 		if applies {

@@ -16,7 +16,7 @@ import (
 	"github.com/openstation-dev/openstation/services/executor/internal/sandbox/launcher"
 )
 
-// A Profile is what the processes of one agent or one stage may reach.
+// A Profile is what the processes of one agent or one inbound handler may reach.
 type Profile struct {
 	// Reads and Writes are for people. They leave out what every profile allows.
 	Reads, Writes []string

@@ -1,6 +1,6 @@
-// Package sandbox confines claude, stages and all that they start.
+// Package sandbox confines claude, inbound handlers and all that they start.
 //
-// A [Workspace] works out the [Profile] of an agent or a stage: the paths and hosts
+// A [Workspace] works out the [Profile] of an agent or a handler: the paths and hosts
 // that it may use, and the gaps that remain. [Profile.Start] runs a command under it.
 // Package launcher applies the rules for files and ports, and package proxy those for
 // hosts and for the model's credential.
@@ -50,7 +50,7 @@ type Workspace struct {
 	gates    *gate.Workspace
 	commands []gate.Command
 	access   map[string]gate.Access // by agent
-	// These hold resolved paths. Writable is what any agent or stage may write.
+	// These hold resolved paths. Writable is what any agent or handler may write.
 	private, locked, writable []string
 	home                      string
 }
@@ -63,7 +63,7 @@ type grant struct {
 	place    gate.Place
 }
 
-// New works out what every agent and stage may write, because each profile depends on that.
+// New works out what every agent and handler may write, because each profile depends on that.
 func New(gates *gate.Workspace, config Config) *Workspace {
 	extra := gate.Extra{Allow: config.Grants}.Rules()
 	w := &Workspace{config: config, gates: gates, commands: gates.Commands(extra), access: map[string]gate.Access{}}
@@ -189,7 +189,7 @@ func (w *Workspace) UnreadableScripts(profiles []*Profile) (gaps []Gap) {
 			if exists(path) && !slices.ContainsFunc(profiles, func(p *Profile) bool { return mayRead(p.rules, path) }) {
 				gaps = append(gaps, Gap{Problem: c.Problem(
 					fmt.Sprintf("%s will fail, because the sandbox does not let it read %s", c.NeededBy, w.display(path)),
-					"add that path to `sandbox.read` of the agent or the stage that runs it")})
+					"add that path to `sandbox.read` of the agent or the handler that runs it")})
 			}
 		}
 	}
