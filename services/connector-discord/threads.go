@@ -32,7 +32,11 @@ func (t *thread) follows(message snowflake, own bool) bool {
 	if t.LeftAt != 0 && message > t.LeftAt {
 		return t.JoinedAt > t.LeftAt && message >= t.JoinedAt
 	}
-	return own || t.JoinedAt != 0 && message >= t.JoinedAt
+	if t.JoinedAt == 0 {
+		return own
+	}
+	// After a /leave, a message from before JoinedAt may have been sent while the bot was not following.
+	return message >= t.JoinedAt || own && t.LeftAt == 0
 }
 
 func (t *thread) join(at snowflake) {
