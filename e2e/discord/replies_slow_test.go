@@ -121,6 +121,35 @@ func TestDeliveriesFindTheirChatAndKeepToTheRateLimits(t *testing.T) {
 	testkit.Equal(t, s.count(thread, "twin"), 2, "the parts")
 }
 
+func TestASlowAnswerInAnotherChatDoesNotMakeAFailedPartCountAsSent(t *testing.T) {
+	s := newStation(t)
+	slowAnswer, firstAnswer := make(chan struct{}), make(chan struct{})
+	var calls atomic.Int32
+	s.Intercept(func(call discord.Call) *discord.Fault {
+		if call.Route != discord.CreateMessage {
+			return nil
+		}
+		return map[int32]*discord.Fault{
+			1: {Hold: slowAnswer}, 2: {Hold: firstAnswer}, 3: {Status: http.StatusBadGateway},
+		}[calls.Add(1)]
+	})
+	s.deliver(s.lobby, text("slow"))
+	s.AwaitReply(s.lobby, "slow")
+	s.deliver(general, text("Done."))
+	s.AwaitReply(general, "Done.")
+	close(firstAnswer)
+	servicetest.Eventually(t, "the later delivery to finish first", func() bool {
+		closed, err := s.stores.Receipts.Select(t.Context(), func(r *pb.Receipt) bool { return r.Closed })
+		return err == nil && len(closed) == 1
+	})
+	close(slowAnswer)
+	s.awaitAnswered()
+
+	s.deliver(general, text("Done."))
+	s.awaitAnswered()
+	testkit.Equal(t, s.texts(general), []string{"Done.", "Done."})
+}
+
 func TestAFileThatIsTooLargeIsNamed(t *testing.T) {
 	s := newStation(t)
 	s.Write("large.bin", string(bytes.Repeat([]byte{1}, 11<<20)))

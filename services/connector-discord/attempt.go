@@ -47,6 +47,14 @@ func (c *channel) beginAttempt(r connector.Reply, part int) (attempt, error) {
 	return a, r.SaveSendNote(a.nonce + " " + after.String())
 }
 
+// noteSent never lowers lastSent. Answers from different chats arrive in any order, and a retry can find an
+// old message.
+func (c *channel) noteSent(id snowflake) {
+	for last := c.lastSent.Load(); last < uint64(id); last = c.lastSent.Load() {
+		c.lastSent.CompareAndSwap(last, uint64(id))
+	}
+}
+
 // findSent returns the message that an earlier attempt has posted, or zero. The history has no nonces, so it
 // compares the content. If the bot may not read the history, only the nonce prevents a repeat.
 func (c *channel) findSent(ctx context.Context, channel snowflake, d draft) (snowflake, error) {

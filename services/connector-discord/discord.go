@@ -42,7 +42,7 @@ type channel struct {
 	directory *directory
 	// uploads limits the bytes of the files that are being sent, because the library holds each in memory.
 	uploads *semaphore.Weighted
-	// lastSent is the id of a message that this process has sent recently, in any chat.
+	// lastSent is the highest id of the messages that this process has sent, in any chat.
 	lastSent atomic.Uint64
 }
 

@@ -173,7 +173,7 @@ func (c *channel) create(ctx context.Context, channel snowflake, d draft, body *
 		id = sent.ID
 	}
 	if err == nil {
-		c.lastSent.Store(uint64(id))
+		c.noteSent(id)
 	}
 	return id, err
 }
