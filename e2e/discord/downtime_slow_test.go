@@ -75,6 +75,9 @@ func TestANewSessionAnswersTheHistoryOnce(t *testing.T) {
 	servicetest.Must(t, connector.ChangeState(t.Context(), s.stores.State, "position", func(at *string) { *at = "1" }))
 	late := s.AddChannel(discord.Channel{Name: "late"})
 	expired := s.Say(discord.Message{Channel: late, Author: ada, Content: discord.Mention + " no", Age: 25 * time.Hour})
+	unreadable := s.AddChannel(discord.Channel{Name: "no-history"})
+	s.Overwrite(unreadable, discord.BotRole, 0, discord.ReadMessageHistory)
+	s.mention(unreadable, ada, "lost")
 	for _, word := range []string{"one", "two", "three"} {
 		s.dm(bob, word)
 	}
@@ -93,6 +96,7 @@ func TestANewSessionAnswersTheHistoryOnce(t *testing.T) {
 	s.AwaitReply(archived, "echo: in the archived thread")
 	s.AwaitReply(s.DM(bob), "three")
 	s.awaitLog("skipped the messages that are more than 24 hours old", 1)
+	s.awaitLog("the bot lacks the permission Read Message History", 1)
 	s.awaitLog(historyRead, 2)
 	s.ignores(expired, unrelated)
 

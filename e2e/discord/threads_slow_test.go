@@ -136,3 +136,16 @@ func TestTheAgentGetsAThreadOnceAndQuotesWithTheirAuthors(t *testing.T) {
 		"(app): Smoke alarm", "summarise for @Bob")
 	testkit.Equal(t, strings.Count(input, "the printer is on fire"), 1, "quotes of the first message")
 }
+
+func TestAThreadThatTheBotMayNotReadIsQuotedOnceItMay(t *testing.T) {
+	c := newChat(t)
+	c.Script(scripted.When("summarise", scripted.Say("Done.")))
+	s := c.start()
+	thread := s.StartThread(bob, s.say(general, bob, "the printer is on fire"), "Printer")
+	s.SetPermissions(discord.BotRole, discord.InvitePermissions&^discord.ReadMessageHistory)
+	s.exchange(thread, ada, discord.Mention+" summarise", "Done.")
+	s.SetPermissions(discord.BotRole, discord.InvitePermissions)
+	s.say(thread, ada, "and now?")
+	input := strings.Join(claudetest.Await(t, s.Model, "and now?").UserTexts(), "\n")
+	testkit.Contains(t, input, "earlier messages could not be read", "Bob: the printer is on fire")
+}

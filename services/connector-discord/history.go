@@ -22,6 +22,8 @@ const (
 	shortestAutoArchive = time.Hour
 )
 
+var errNoHistory = errors.New("the bot lacks the permission Read Message History in that channel")
+
 // messagesAfter returns up to maxPages of a channel's messages after an id, oldest first.
 func (a *api) messagesAfter(ctx context.Context, channel, after snowflake) (all []message, complete bool, err error) {
 	for range maxPages {
@@ -46,6 +48,16 @@ func (a *api) messages(ctx context.Context, channel snowflake, query disgo.Query
 
 func (a *api) message(ctx context.Context, channel, id snowflake) (message, error) {
 	return get[message](ctx, a, rest.GetMessage.Compile(nil, channel, id))
+}
+
+// checkHistoryAccess returns an error if the bot may not read a channel's history. Discord answers such a
+// request with an empty page, but it refuses a request for one message.
+func (a *api) checkHistoryAccess(ctx context.Context, channel, knownMessage snowflake) error {
+	_, err := a.message(ctx, channel, knownMessage)
+	if hasCode(err, rest.JSONErrorCodeMissingAccess, rest.JSONErrorCodeLackPermissionsToPerformAction) {
+		return errNoHistory
+	}
+	return unlessGone(err)
 }
 
 // A backlogReader makes one pass over the history.
@@ -88,7 +100,7 @@ func (r *backlogReader) readGuild(ctx context.Context, guild snowflake) error {
 	failures = append(failures, err)
 	for _, c := range slices.Concat(channels, threads) {
 		if c.LastMessageID > r.since && !c.isForum() {
-			failures = append(failures, r.readChannel(ctx, guild, c.ID))
+			failures = append(failures, r.readChannel(ctx, guild, c.ID, c.LastMessageID))
 		}
 	}
 	return errors.Join(failures...)
@@ -124,7 +136,7 @@ func (r *backlogReader) readDMs(ctx context.Context) error {
 	}
 	var failures []error
 	for _, dm := range known {
-		failures = append(failures, r.readChannel(ctx, 0, dm))
+		failures = append(failures, r.readChannel(ctx, 0, dm, 0))
 	}
 	opening := rate.NewLimiter(2, 10)
 	for _, person := range r.env.Manifest.Current().People {
@@ -138,7 +150,7 @@ func (r *backlogReader) readDMs(ctx context.Context) error {
 			}
 			dm, err := r.directory.openDM(ctx, user)
 			if err == nil {
-				err = r.readChannel(ctx, 0, dm)
+				err = r.readChannel(ctx, 0, dm, 0)
 			}
 			failures = append(failures, r.skipIfRefused(user, err))
 		}
@@ -146,8 +158,12 @@ func (r *backlogReader) readDMs(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (r *backlogReader) readChannel(ctx context.Context, guild, channel snowflake) error {
+// readChannel stores one chat's messages for the bot. The guild and the chat's last message are zero for a DM.
+func (r *backlogReader) readChannel(ctx context.Context, guild, channel, lastMessage snowflake) error {
 	messages, complete, err := r.api.messagesAfter(ctx, channel, r.since)
+	if err == nil && len(messages) == 0 && lastMessage != 0 {
+		err = r.api.checkHistoryAccess(ctx, channel, lastMessage)
+	}
 	if err != nil {
 		return r.skipIfRefused(channel, err)
 	}
@@ -168,9 +184,9 @@ func (r *backlogReader) readChannel(ctx context.Context, guild, channel snowflak
 }
 
 // skipIfRefused logs a refusal that a retry cannot fix, and returns nil for it. Discord also lists the
-// channels that the bot may not see, so a lack of access is not logged.
+// channels that the bot may not see, so the refusal of one of those is not logged.
 func (r *backlogReader) skipIfRefused(chat snowflake, err error) error {
-	if !isPermanent(err) {
+	if !isPermanent(err) && !errors.Is(err, errNoHistory) {
 		return err
 	}
 	if !hasCode(err, rest.JSONErrorCodeMissingAccess) {

@@ -130,6 +130,9 @@ func (l *listener) readThread(ctx context.Context, a address, seenUntil snowflak
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	replies, err := l.api.messages(ctx, a.thread, disgo.QueryValues{"before": a.trigger, "limit": pageSize})
+	if err == nil && len(replies) == 0 {
+		err = l.api.checkHistoryAccess(ctx, a.thread, a.trigger)
+	}
 	replies = slices.DeleteFunc(replies, func(m message) bool {
 		isOwn := m.Author.ID == l.self.bot.ID
 		isNotice := m.Type == disgo.MessageTypeThreadStarterMessage || !m.isFromPerson() && !m.isFromApp()
