@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/openstation-dev/openstation/e2e/fake/discord"
 	"github.com/openstation-dev/openstation/internal/scripted"
@@ -148,4 +149,22 @@ func TestAThreadThatTheBotMayNotReadIsQuotedOnceItMay(t *testing.T) {
 	s.say(thread, ada, "and now?")
 	input := strings.Join(claudetest.Await(t, s.Model, "and now?").UserTexts(), "\n")
 	testkit.Contains(t, input, "earlier messages could not be read", "Bob: the printer is on fire")
+}
+
+func TestAForwardInAChannelIsQuotedIfItsCommentMentionsTheBot(t *testing.T) {
+	s := newChat(t).start()
+	forward := func(sender discord.ID, text string, age time.Duration) {
+		original := discord.Message{Author: bob, Content: text}
+		s.Say(discord.Message{Channel: general, Author: sender, Age: age, Forward: &original})
+	}
+	forward(ada, "the roof leaks", 0)
+	forward(stranger, "the door sticks", 0)
+	s.mention(general, ada, "who fixes this?")
+	input := strings.Join(claudetest.Await(t, s.Model, "who fixes this?").UserTexts(), "\n")
+	testkit.Contains(t, input, "the roof leaks")
+	testkit.Lacks(t, input, "the door sticks")
+
+	forward(bob, "the tap drips", time.Minute)
+	s.mention(general, bob, "something else")
+	testkit.Lacks(t, strings.Join(claudetest.Await(t, s.Model, "something else").UserTexts(), "\n"), "the tap drips")
 }

@@ -37,9 +37,7 @@ func readContent(m *message, n names) content {
 	case m.Type == disgo.MessageTypeReply:
 		c.quote("", c.leaveOut("the message that you replied to, which I cannot read"))
 	}
-	for i := range m.Snapshots {
-		c.quote("A forwarded message", c.describe(&m.Snapshots[i].Message, m))
-	}
+	c.quoteForwarded(m)
 	for _, e := range m.Embeds {
 		c.quote(strings.TrimSpace("A preview of "+e.URL), e.text())
 	}
@@ -51,6 +49,13 @@ func (c *content) isEmpty() bool { return c.text == "" && len(c.quotes)+len(c.do
 func (c *content) quote(author, text string) {
 	if text != "" {
 		c.quotes = append(c.quotes, &pb.Quote{Author: author, Text: text})
+	}
+}
+
+// quoteForwarded quotes what a message forwards, if anything.
+func (c *content) quoteForwarded(m *message) {
+	for i := range m.Snapshots {
+		c.quote("A forwarded message", c.describe(&m.Snapshots[i].Message, m))
 	}
 }
 

@@ -65,7 +65,11 @@ func (l *listener) read(ctx context.Context, m *message) (*incoming, error) {
 	}
 	n := names{bot: l.self.bot.ID, roles: roles}
 	if in.kind != inDM && !n.addressesBot(m) {
-		if in.thread == 0 || leadingMention.MatchString(m.Content) {
+		if in.kind == inChannel {
+			l.forwards.add(m)
+			return nil, nil
+		}
+		if leadingMention.MatchString(m.Content) {
 			return nil, nil
 		}
 		if follows, err := l.follows(ctx, in); !follows {
@@ -82,6 +86,9 @@ func (l *listener) read(ctx context.Context, m *message) (*incoming, error) {
 		in.kind, in.thread = inNewThread, root
 	}
 	in.content = readContent(m, n)
+	if forward := l.forwards.commentedBy(m); forward != nil {
+		in.quoteForwarded(forward)
+	}
 	return in, nil
 }
 

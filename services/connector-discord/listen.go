@@ -24,6 +24,7 @@ type listener struct {
 	// unhandled counts the events that have been received and not yet handled.
 	unhandled atomic.Int64
 	backlog   *backlogTracker
+	forwards  recentForwards
 
 	// Only the goroutine that serves the socket uses the rest.
 	session gatewaySession
@@ -36,7 +37,7 @@ type listener struct {
 
 // Listen keeps a connection to the gateway open, and hands its messages to the inbox.
 func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) (err error) {
-	l := &listener{channel: c, inbox: inbox, backlog: newBacklogTracker()}
+	l := &listener{channel: c, inbox: inbox, backlog: newBacklogTracker(), forwards: newRecentForwards()}
 	if l.session, err = connector.GetState[gatewaySession](ctx, c.client.State, c.sessionKey()); err != nil {
 		return err
 	}
