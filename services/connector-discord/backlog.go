@@ -55,6 +55,7 @@ func (b *backlogTracker) request(now time.Time, hold bool) {
 	b.missedUntil = now
 	if hold {
 		b.holdLocked()
+		time.AfterFunc(maxBacklogWait, b.release) // The wait starts now, because an earlier attempt may still run.
 	}
 	select {
 	case b.wake <- struct{}{}:
@@ -83,7 +84,6 @@ func (b *backlogTracker) attempt(read func(missedUntil time.Time) error) error {
 	b.mu.Unlock()
 	if release != nil {
 		defer release()
-		defer time.AfterFunc(maxBacklogWait, release).Stop()
 	}
 	if err := read(missedUntil); err != nil {
 		return err
