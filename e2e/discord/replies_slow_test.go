@@ -241,15 +241,20 @@ func TestAReminderReturnsToItsThread(t *testing.T) {
 }
 
 func TestLoginSendsItsLinkOnlyInADMAndWithNoPreview(t *testing.T) {
-	s := newStation(t, `console: {listen: "127.0.0.1:0"}`)
+	c := newChat(t, `console: {listen: "127.0.0.1:0"}`)
+	c.UseFakeClaude()
+	// Ada has no route, and may sign in because she is an approver.
+	c.Write(manifest.FileName, strings.Replace(c.Read(manifest.FileName), "people: [ada, bob]", "people: [bob]", 1))
+	s := c.start()
 	s.fixture.Start(manifest.ConnectorConsole, console.Run)
 	s.Await("the command", func() bool {
 		return slices.ContainsFunc(s.Commands(), func(c discord.Command) bool { return c.Name == "login" })
 	})
-	s.Slash(ada, general, "login")
+	s.Slash(bob, general, "login")
 	s.AwaitReply(general, "only in a direct message")
 	s.Slash(ada, s.DM(ada), "login")
 	link := s.AwaitReply(s.DM(ada), "signs you in")
+	s.AwaitReply(s.DM(ada), "I have received your command.")
 	testkit.Equal(t, link.Flags&discord.FlagSuppressEmbeds, discord.FlagSuppressEmbeds, "the flag against previews")
 	testkit.Lacks(t, s.fixture.Log(), harness.SignIn(t, link.Visible()).Token)
 }

@@ -128,6 +128,8 @@ func (l *listener) storeSlashCommand(ctx context.Context, in *incoming, i *inter
 	parsed, _, _ := l.commands().Parse(in.text, "")
 	response := privateLine("I have received your command.")
 	switch {
+	case in.kind == inDM:
+		// The bridge answers everyone in a DM. It gives /login to an admin or an approver who has no route.
 	case !l.inbox.Admits(in.emptyEnvelope()):
 		response = privateLine("You have no access here.")
 	case in.kind == inChannel && (parsed.Disruptive || parsed.Urgent || parsed.Name == command.Leave):
