@@ -34,7 +34,7 @@ func TestAnAnswerWakesTheTurnsThatWaitForItsSlot(t *testing.T) {
 
 func TestAnExecutorWithAFullDiskGetsTurnsOnlyIfThereIsNoOther(t *testing.T) {
 	r := &executorRegistry{executors: map[string]*executor{}, changed: make(chan struct{})}
-	candidates := func() []string { return r.view(&pb.Assignment{Turn: &pb.Turn{Session: "s"}}, false).candidates }
+	candidates := func() []string { return r.view(&pb.Turn{Session: "s"}, false).candidates }
 	r.onAnnouncement(&pb.Capacity{Instance: "full", Slots: 1, DiskFull: true, Warm: []string{"s"}})
 	testkit.Equal(t, candidates(), []string{"full"}, "the candidates with no other executor")
 	r.onAnnouncement(&pb.Capacity{Instance: "other", Slots: 1})
