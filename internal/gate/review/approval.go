@@ -49,9 +49,6 @@ func (w reviewer) requestPlaces(a manifest.Agent) string {
 	if to := a.Approval.Deliver; to != nil {
 		places = append(places, "in "+to.Chat+" on "+to.Connector)
 	}
-	if w.Manifest.Console != nil {
-		places = append(places, "in the console")
-	}
 	return "is requested " + strings.Join(places, "; ")
 }
 

@@ -42,6 +42,14 @@ func TestReviewPrintsWhatIsAskedAndOfWhom(t *testing.T) {
 	}
 }
 
+func TestReviewNamesTheConsoleOnceAmongThePlacesOfARequest(t *testing.T) {
+	t.Parallel()
+	const agents = "agents: {a: {allow: [], approvers: [ada], approval: {direct: true}}}"
+	report := generated(t, agents+oncall+"\nconsole: {listen: \"127.0.0.1:8090\"}", nil).review()
+	testkit.Equal(t, report.Agents[0].Approval[1],
+		"is requested in the conversation; in the console; by DM to ada on slack")
+}
+
 func TestReviewRejectsAnApprovalRuleThatNobodyCouldSatisfy(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "agents: {a: {allow: [], approvers: ada, approval: {needed: 2}}}"+oncall, nil)
