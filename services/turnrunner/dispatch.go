@@ -14,12 +14,15 @@ import (
 )
 
 // dispatch offers the turn, or its inbound handlers, to executors until one claims it, and returns the
-// outcome. It makes no offer unless mayStart returns nil.
+// outcome. It chooses no session and makes no offer unless mayStart returns nil.
 func (t *turn) dispatch(ctx context.Context, handlers bool, mayStart func() error) (*pb.Outcome, error) {
 	lastSeen := time.Now()
 	for round := 0; ; round++ {
 		view := t.runner.executors.view(t.resolved, handlers || round == 0)
 		if len(view.candidates) > 0 {
+			if err := mayStart(); err != nil {
+				return t.stopWaiting(ctx, err)
+			}
 			if refusal, err := t.checkAgain(ctx, handlers); err != nil {
 				return nil, err
 			} else if refusal != nil {

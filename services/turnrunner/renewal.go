@@ -14,7 +14,8 @@ import (
 const maxLeaseRenewals = 2
 
 // A renewal keeps a turn's lease and ticket alive. Unlike an executor, a turnrunner runs nothing under the
-// lease, so a slow store does not make it give up. It confirms the lease before each offer instead.
+// lease, so a slow store does not make it give up. It confirms the lease before it chooses a session,
+// and before each offer.
 type renewal struct {
 	turn *turn
 	// renewed is a time before the lease's latest write.
