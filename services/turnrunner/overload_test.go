@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/service"
@@ -11,6 +12,22 @@ import (
 	"github.com/openstation-dev/openstation/services/bridge"
 	"github.com/openstation-dev/openstation/services/turnrunner"
 )
+
+// A pool that has no queue would refuse the sender's next message if the finished turn still had its permit.
+func TestWithNoQueueThePermitIsFreeBeforeTheReply(t *testing.T) {
+	t.Parallel()
+	p := pipelinetest.Empty(t, open+"limits: {concurrency: 1, waiting: 0}")
+	disk := p.UseSlowDisk()
+	p.StartExecutor()
+	p.Start(service.Turnrunner, turnrunner.Run)
+	p.Start(service.Bridge, bridge.Run)
+	disk.SetDelay(200 * time.Millisecond)
+
+	p.Send(chat, pipelinetest.DM("ada", "hello")).Expect(answered, "echo: hello")
+	if running, _ := p.Pool(); running != 0 {
+		t.Error("the turn still has its permit after its reply")
+	}
+}
 
 // The waiting turns want more renewals than the disk can write. The running turns must keep their leases
 // all the same, and the waiting ones must run in the end.

@@ -10,11 +10,11 @@ import (
 // releaseGrace is how long a turnrunner that is stopping waits for the releases in the background.
 const releaseGrace = 2 * time.Second
 
-// cleanUp frees what a turn holds once it has its outcome. The reply waits for that only if the message must
-// leave its conversation's queue. Otherwise nothing depends on the release: the next turn takes over a
-// finished turn's lease, and a ticket expires if this process dies first.
+// cleanUp frees what a turn holds once it has its outcome. The reply does not usually wait for that: the next
+// turn takes over a finished turn's lease, and a ticket expires if this process dies first. The reply does wait
+// if the message must leave its conversation's queue, or if a turn that finds no permit would be refused.
 func (t *turn) cleanUp(ctx context.Context) error {
-	if !t.queued {
+	if !t.queued && t.runner.env.Manifest.Current().Limits.Waiting > 0 {
 		t.runner.releases.Go(func() {
 			if err := t.release(t.runner.releasing); err != nil && t.runner.releasing.Err() == nil {
 				t.log.Warn("could not release the turn's lease and permit, so they will expire", "error", err)
@@ -22,7 +22,7 @@ func (t *turn) cleanUp(ctx context.Context) error {
 		})
 		return nil
 	}
-	if err := t.release(ctx); err != nil {
+	if err := t.release(ctx); err != nil || !t.queued {
 		return err
 	}
 	return t.leaveConversationQueue(ctx, t.id)
