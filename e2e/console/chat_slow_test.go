@@ -31,6 +31,7 @@ executor: {kind: oneshot}
 `, d.Connector(), d.Identity(contract.Ada), d.Identity(contract.Bob), d.Identity(contract.Cy))})
 	w.ShortenTimers()
 	w.Script(
+		scripted.When("which plant", scripted.Say("the third answer")),
 		scripted.When("and then", scripted.Say("the second answer")),
 		scripted.When("touch", scripted.Bash("touch approved.txt"), scripted.Say("the first answer")),
 		scripted.When("remind", scripted.Tool("mcp__station__remind", `{"text": "Water the fern.", "in": "5s"}`),
@@ -55,7 +56,8 @@ executor: {kind: oneshot}
 	d.Send(contract.Ada, contract.Message{Text: "and then this"})
 	serve.Kill()
 
-	d.Attach(w.Serve())
+	restarted := w.Serve()
+	d.Attach(restarted)
 	d.Redeliver(contract.Ada)
 	for _, m := range d.Received(contract.Ada) {
 		if len(m.Buttons) > 0 {
@@ -70,4 +72,11 @@ executor: {kind: oneshot}
 		testkit.Equal(t, count(text), 1, text)
 	}
 	testkit.Equal(t, claudetest.Await(t, w.Model, "and then this").Contains("touch it"), true, "the session's history")
+
+	servicetest.Eventually(t, "the bridge to know of the reminder's post", func() bool {
+		return strings.Contains(serve.Log()+restarted.Log(), "a job's post was sent")
+	})
+	d.Send(contract.Ada, contract.Message{Text: "which plant?"})
+	asked := claudetest.Await(t, w.Model, "which plant?")
+	testkit.Equal(t, asked.Contains("a reminder posted in this chat"), true, "the quote of the reminder")
 }

@@ -159,6 +159,15 @@ func (c channel) ReceiveProgress(address string, turn id.Turn, progress *pb.Prog
 	}
 }
 
+// LocatePost implements [connector.PostLocator]. The next turn is the one in the same chat.
+func (channel) LocatePost(post connector.Reply, _ string) *pb.PostPlace {
+	chat, err := chatAt(post.Address)
+	if err != nil {
+		return nil
+	}
+	return &pb.PostPlace{Conversation: chat.Name}
+}
+
 // MarkQueued has nothing to do, because the page shows from a message's progress that it is queued.
 func (channel) MarkQueued(context.Context, string, string) error { return nil }
 
