@@ -127,7 +127,7 @@ func TestRunNowRunsOnceAndIsRecorded(t *testing.T) {
 	f.Start(manifest.ConnectorScheduler, scheduler.Run)
 	ada.submit(path, form)
 	reference := firstMatch(t, `reference is (\w+)`, ada.submit(path, form))
-	testkit.Contains(t, ada.awaitText("/jobs", "by hand"), "/turns/"+reference, "answered")
+	testkit.Contains(t, ada.awaitText("/jobs", "by hand"), "/turns/"+reference, "Answered")
 	testkit.Equal(t, f.pipeline.Started(), []string{"the digest"})
 	testkit.Equal(t, f.sendersOf("run"), []string{"ada"})
 }

@@ -128,6 +128,9 @@ type decisionView struct {
 	Turn                         id.Turn
 }
 
+// Preview returns the start of the call's input.
+func (d decisionView) Preview() string { return previewOf(strings.Trim(d.Call, "{}")) }
+
 func (c *console) decisionsPage(r *request) (page, error) {
 	before, err := requestedCursor(r)
 	if err != nil {

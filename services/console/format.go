@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"html/template"
+	"strings"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/admission"
@@ -19,6 +20,7 @@ func templateFuncs() template.FuncMap {
 		"duration": formatDuration,
 		"money":    admission.Dollars,
 		"bytes":    report.FormatBytes,
+		"withCode": withCode,
 		"count":    formatCount,
 		"short":    id.Short[string],
 		"icon":     icon,
@@ -36,6 +38,20 @@ func timeElement(t time.Time, style, layout string) template.HTML {
 	}
 	return template.HTML(fmt.Sprintf(`<time datetime="%s" data-style="%s">%s</time>`,
 		t.UTC().Format(time.RFC3339), style, t.UTC().Format(layout)))
+}
+
+// withCode escapes a message that was written for a terminal, and shows what it has between backticks as code.
+func withCode(message string) template.HTML {
+	var html strings.Builder
+	for {
+		before, rest, _ := strings.Cut(message, "`")
+		code, after, closed := strings.Cut(rest, "`")
+		if !closed {
+			return template.HTML(html.String() + template.HTMLEscapeString(message))
+		}
+		fmt.Fprintf(&html, "%s<code>%s</code>", template.HTMLEscapeString(before), template.HTMLEscapeString(code))
+		message = after
+	}
 }
 
 func formatDuration(d time.Duration) string {

@@ -64,7 +64,7 @@ func showJob(job report.Job) jobView {
 	if job.Last == nil {
 		return shown
 	}
-	shown.Outcome = strings.ReplaceAll(job.Last.Outcome, "_", " ")
+	shown.Outcome = outcomeLabel(job.Last.Outcome)
 	switch job.Last.Outcome {
 	case "answered":
 		shown.Tone = "good"

@@ -46,6 +46,8 @@ type waitingRequest struct {
 	Expires               time.Time
 	// Yours is set if the viewer can answer the request.
 	Yours bool
+	// Turn is set if the viewer may open the request's turn.
+	Turn string
 }
 
 func (c *console) overviewPage(r *request) (p page, err error) {
@@ -145,10 +147,14 @@ func (c *console) waitingRequests(r *request) (shown []waitingRequest, _ error) 
 		if request.Turn.Background {
 			from = cmp.Or(request.Turn.Person, "a job")
 		}
-		shown = append(shown, waitingRequest{
+		waiting := waitingRequest{
 			ID: request.Id, Agent: request.Turn.Agent, Tool: request.Tool, From: from,
 			Expires: request.Expires.AsTime(), Yours: yours && !r.viewer.Impersonated,
-		})
+		}
+		if r.viewer.Sees(request.Turn.Person) {
+			waiting.Turn = request.Turn.Id
+		}
+		shown = append(shown, waiting)
 	}
 	return shown, err
 }

@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/cli/escape"
 	"github.com/openstation-dev/openstation/internal/cli/recordtext"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	"github.com/openstation-dev/openstation/internal/record/query"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // recordRoutes returns the routes of the screens that read the record.
@@ -94,8 +96,13 @@ func (t shownTurn) Preview() string {
 	return cmp.Or(previewOf(t.Message.Text), "(no text)")
 }
 
-// previewOf returns the start of a text, on one line.
+// previewOf returns the start of a text, on one line. It puts the id of an approval's button into words.
 func previewOf(text string) string {
+	if _, decision, ok := command.ParseVerdict(text); ok && decision == pb.Decision_DECISION_DENY {
+		return "(Deny, in answer to an approval request)"
+	} else if ok {
+		return "(Allow, in answer to an approval request)"
+	}
 	const length = 160
 	runes := []rune(strings.Join(strings.Fields(text[:min(len(text), 8*length)]), " "))
 	if len(runes) > length {
