@@ -3,12 +3,14 @@ OTHER_VERSIONS := 2.1.305 2.1.358
 CLAUDE_DIR     := $(CURDIR)/.tools/claude
 PINNED_CLAUDE  := $(CLAUDE_DIR)/node_modules/.bin/claude
 CLAUDE_STAMP   := .tools/claude/installed-$(CLAUDE_VERSION)
+AXE_VERSION    := 4.14.1
+AXE_STAMP      := .tools/axe/installed-$(AXE_VERSION)
 
 # `make run` uses your own claude if you have one. Tests always use the pinned one.
 OWN_CLAUDE := $(or $(OPENSTATION_CLAUDE),$(shell command -v claude))
 PINNED     := OPENSTATION_CLAUDE='$(PINNED_CLAUDE)'
 
-.PHONY: help build run demo test test-all test-slow test-versions test-compose lint generate chaos bench release
+.PHONY: help build run demo test test-all test-slow test-versions test-compose axe lint generate chaos bench release
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -40,7 +42,7 @@ test-all: ## Run every test, with the race detector, and the other claude versio
 	$(MAKE) test-slow
 	$(MAKE) test-versions
 
-test-slow: $(CLAUDE_STAMP) ## Run only the tests in *_slow_test.go files
+test-slow: $(CLAUDE_STAMP) axe ## Run only the tests in *_slow_test.go files
 	$(GO_TEST) -race -p 2 -parallel 3 -timeout 30m -tags slow -run "$$(scripts/slow-tests pattern)" $$(scripts/slow-tests packages)
 
 # These tests pin down how claude behaves. `make test` runs them on the pinned version.
@@ -56,6 +58,8 @@ test-versions: $(OTHER_VERSIONS:%=.tools/claude-%/installed) ## Test the oldest 
 
 test-compose: ## Build and run the compose stack on your Docker engine
 	go test -vet=off -count=1 -timeout 60m -v -tags compose ./e2e/compose
+
+axe: $(AXE_STAMP) ## Install axe-core, the accessibility checker of the browser tests
 
 lint: ## Lint and vet the code, the protobuf files and the deployment
 	scripts/lint
@@ -84,6 +88,12 @@ endef
 
 $(CLAUDE_STAMP):
 	$(call install-claude,$(CLAUDE_VERSION),.tools/claude)
+	@touch '$@'
+
+$(AXE_STAMP):
+	@echo "Getting axe-core $(AXE_VERSION) into $(@D)" >&2
+	@mkdir -p '$(@D)'
+	@npm install --prefix '$(@D)' --no-audit --no-fund --loglevel=error --ignore-scripts axe-core@$(AXE_VERSION) >&2
 	@touch '$@'
 
 .tools/claude-%/installed:
