@@ -12,7 +12,7 @@ func fileEquals(path string, content []byte) bool {
 	if err != nil {
 		return false
 	}
-	defer syscall.Close(file) //nolint:errcheck // Nothing was written.
+	defer syscall.Close(file)
 	var block [4096]byte
 	for {
 		n, err := syscall.Read(file, block[:])

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -40,13 +41,18 @@ func newActiveCall(b *bus.Bus, inbox string) *activeCall {
 func (call *activeCall) join(inbox string) {
 	call.mu.Lock()
 	defer call.mu.Unlock()
-	call.inboxes = append(call.inboxes[max(0, len(call.inboxes)+1-maxInboxes):], inbox)
+	if !slices.Contains(call.inboxes, inbox) {
+		call.inboxes = append(call.inboxes[max(0, len(call.inboxes)+1-maxInboxes):], inbox)
+	}
 	publish(call.bus, inbox, call.latest)
 }
 
 func (call *activeCall) report(progress *pb.Progress) {
 	call.mu.Lock()
 	defer call.mu.Unlock()
+	if !call.latest.Delayed && call.latest.GetProgress() != nil && proto.Equal(call.latest.GetProgress(), progress) {
+		return // The heartbeats already carry it.
+	}
 	call.latest = &pb.Frame{Body: &pb.Frame_Progress{Progress: proto.CloneOf(progress)}}
 	call.sendLocked()
 }

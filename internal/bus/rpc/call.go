@@ -47,8 +47,14 @@ var ErrOverloaded = errors.New("the responder is overloaded")
 func (r Route[Req, Res]) Call(
 	ctx context.Context, b *bus.Bus, id string, req Req, progress func(*pb.Progress),
 ) (Res, error) {
+	return r.attempt(ctx, b, id, r.newInbox(b), req, progress)
+}
+
+func (r Route[Req, Res]) attempt(
+	ctx context.Context, b *bus.Bus, id, replyTo string, req Req, progress func(*pb.Progress),
+) (Res, error) {
 	var none Res
-	inbox, err := r.send(ctx, b, id, req)
+	inbox, err := r.send(ctx, b, id, replyTo, req)
 	if err != nil {
 		return none, err
 	}
@@ -103,8 +109,14 @@ func (r Route[Req, Res]) CallWhileServed(
 			progress(p)
 		}
 	}
+	// A retry after a heartbeat timeout keeps its inbox. With a new one each time, an overloaded responder
+	// would send every heartbeat to all the earlier inboxes too.
+	replyTo := r.newInbox(b)
 	for attempt := 1; ; attempt++ {
-		res, err := r.Call(ctx, b, id, req, onProgress)
+		res, err := r.attempt(ctx, b, id, replyTo, req, onProgress)
+		if !errors.Is(err, ErrHeartbeatTimeout) {
+			replyTo = r.newInbox(b)
+		}
 		if !Retryable(err) {
 			return res, err
 		}
@@ -139,7 +151,7 @@ func Retryable(err error) bool {
 
 // Broadcast sends a request to everyone who listens, and waits for nothing.
 func (r Route[Req, Res]) Broadcast(b *bus.Bus, req Req) error {
-	msg, err := r.request(b, req)
+	msg, err := r.request(b, r.newInbox(b), req)
 	if err != nil {
 		return err
 	}
@@ -149,7 +161,7 @@ func (r Route[Req, Res]) Broadcast(b *bus.Bus, req Req) error {
 // Gather asks everyone who listens, and yields the answers that come within wait.
 func (r Route[Req, Res]) Gather(ctx context.Context, b *bus.Bus, req Req, wait time.Duration) iter.Seq[Res] {
 	return func(yield func(Res) bool) {
-		inbox, err := r.send(ctx, b, "", req)
+		inbox, err := r.send(ctx, b, "", r.newInbox(b), req)
 		if err != nil {
 			return
 		}
@@ -166,18 +178,21 @@ func (r Route[Req, Res]) Gather(ctx context.Context, b *bus.Bus, req Req, wait t
 	}
 }
 
-func (r Route[Req, Res]) request(b *bus.Bus, req Req) (*nats.Msg, error) {
+func (r Route[Req, Res]) request(b *bus.Bus, replyTo string, req Req) (*nats.Msg, error) {
 	data, err := proto.Marshal(req)
 	if err != nil {
 		return nil, fmt.Errorf("encode a call to %s: %w", string(r), err)
 	}
-	inbox := InboxPrefix(r, b.Role)
-	return &nats.Msg{Subject: b.Subject("call", string(r), b.Role), Reply: inbox + id.Random(), Data: data}, nil
+	return &nats.Msg{Subject: b.Subject("call", string(r), b.Role), Reply: replyTo, Data: data}, nil
 }
 
+func (r Route[Req, Res]) newInbox(b *bus.Bus) string { return InboxPrefix(r, b.Role) + id.Random() }
+
 // send publishes a request and returns the subscription to its inbox.
-func (r Route[Req, Res]) send(ctx context.Context, b *bus.Bus, id string, req Req) (*nats.Subscription, error) {
-	msg, err := r.request(b, req)
+func (r Route[Req, Res]) send(
+	ctx context.Context, b *bus.Bus, id, replyTo string, req Req,
+) (*nats.Subscription, error) {
+	msg, err := r.request(b, replyTo, req)
 	if err != nil {
 		return nil, err
 	}
