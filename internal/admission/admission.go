@@ -126,6 +126,12 @@ func sessionFor(ctx context.Context, s *store.Store, turn *pb.Turn) (id.Session,
 	return s.Sessions.Current(ctx, id.ConversationOf(turn), turn.Agent)
 }
 
+// IsStranger reports whether a message is from someone who is not listed, and whom no route admits. Its
+// arguments are the results of Resolve.
+func IsStranger(turn *pb.Turn, admitted bool) bool {
+	return !admitted && turn.Person == "" && !turn.Background
+}
+
 // Prepare gives an admitted turn its session. It returns a refusal if one of
 // the turn's budgets is spent.
 func Prepare(ctx context.Context, s *store.Store, m *manifest.Manifest, turn *pb.Turn) (*pb.Outcome, error) {

@@ -26,19 +26,20 @@ const notKept = "You had no access when that message arrived, so I did not keep 
 // IsFromStranger reports whether a message is a stranger's. It decides by this process's own manifest, so
 // that it needs neither the bridge nor NATS. The envelope needs no content.
 func (in *Inbox) IsFromStranger(envelope *pb.Envelope) bool {
-	who := withoutContent(envelope)
-	who.Connector = in.client.env.Name
-	turn, admitted := admission.Resolve(in.client.env.Manifest.Current(), who)
-	return !admitted && turn.Person == "" && !turn.Background
+	return admission.IsStranger(in.resolve(envelope))
 }
 
 // Admits reports whether a route admits a message's sender. Like IsFromStranger, it decides by this process's
 // own manifest, so a channel must still pass the message to Accept.
 func (in *Inbox) Admits(envelope *pb.Envelope) bool {
+	_, admitted := in.resolve(envelope)
+	return admitted
+}
+
+func (in *Inbox) resolve(envelope *pb.Envelope) (_ *pb.Turn, admitted bool) {
 	who := withoutContent(envelope)
 	who.Connector = in.client.env.Name
-	_, admitted := admission.Resolve(in.client.env.Manifest.Current(), who)
-	return admitted
+	return admission.Resolve(in.client.env.Manifest.Current(), who)
 }
 
 // Drops reports whether Accept would drop a message, because it is from a stranger who is over the rate

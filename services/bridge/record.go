@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/openstation-dev/openstation/internal/admission"
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/id"
@@ -18,9 +19,7 @@ import (
 const retentionInterval = time.Second
 
 // isStranger reports whether the record must have nothing of the message.
-func (m *message) isStranger() bool {
-	return !m.admitted && m.turn.Person == "" && !m.turn.Background
-}
+func (m *message) isStranger() bool { return admission.IsStranger(m.turn, m.admitted) }
 
 // recordArrival sends the message to the record, and does not wait. The outcome is nil if the message
 // goes on to an executor. Every call from a connector does this, because the bridge that took an earlier
