@@ -3,13 +3,13 @@ package reply
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
+	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
@@ -79,7 +79,7 @@ func MissingButtons(refusals []Refusal) string {
 }
 
 // mention matches a bot's name, as it is typed or as Slack encodes it.
-var mention = regexp.MustCompile(`(?:<@[^<>]*>|@[\pL\pN_.-]+)[,:]*`)
+var mention = lazy.Compile(`(?:<@[^<>]*>|@[\pL\pN_.-]+)[,:]*`)
 
 // readsAsCommand reports whether id, pressed or typed on any channel, would be a chat command or
 // an answer to an approval. Connectors remove the bot's name from a message, and commands start
