@@ -85,21 +85,3 @@ func (s *Store) WaitingBehind(ctx context.Context, conversation id.Conversation,
 	}
 	return waiting, nil
 }
-
-// ActiveTurn returns the turn that has no outcome yet and that holds a conversation's lease or waits
-// for an approval in it, or "".
-func (s *Store) ActiveTurn(ctx context.Context, conversation id.Conversation) (id.Turn, error) {
-	// A turn takes the lease before its request stops being pending, so this order cannot miss it.
-	if pending, err := s.PendingApproval(ctx, conversation); pending != nil || err != nil {
-		return id.Turn(pending.GetTurn()), err
-	}
-	holder, err := s.Leases.Holder(ctx, conversation)
-	if holder == "" {
-		return "", err
-	}
-	record, err := s.Turns.Get(ctx, holder)
-	if err != nil || record.GetOutcome() != nil {
-		return "", err
-	}
-	return holder, nil
-}

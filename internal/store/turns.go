@@ -139,33 +139,3 @@ func (s *Store) Interrupt(ctx context.Context, turn id.Turn, outcome *pb.Outcome
 	}
 	return s.Turns.Finish(ctx, turn, outcome)
 }
-
-// LockConversation takes a conversation's lease for a turn, and reports whether it succeeded. It takes
-// over a lease that a finished turn has not released. It fails while another turn of the conversation
-// waits for an approval, even if that turn has no lease.
-func (s *Store) LockConversation(ctx context.Context, conversation id.Conversation, turn id.Turn) (bool, error) {
-	return s.LockConversationWith(ctx, conversation, turn, func() {})
-}
-
-// LockConversationWith is LockConversation for a caller that has a write of its own to make at the same time.
-// It calls beforeWrite whenever it has found the lease free, and is about to take it.
-func (s *Store) LockConversationWith(
-	ctx context.Context, conversation id.Conversation, turn id.Turn, beforeWrite func(),
-) (bool, error) {
-	if pending, err := s.PendingApproval(ctx, conversation); err != nil || pending != nil && pending.Turn != string(turn) {
-		return false, err
-	}
-	for {
-		holder, err := s.Leases.acquire(ctx, conversation, turn, beforeWrite)
-		if err != nil || holder == turn {
-			return err == nil, err
-		}
-		record, err := s.Turns.Get(ctx, holder)
-		if err != nil || record.GetOutcome() == nil {
-			return false, err
-		}
-		if err := s.Leases.Release(ctx, conversation, holder); err != nil {
-			return false, err
-		}
-	}
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"sync"
 
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/gate"
@@ -69,6 +70,28 @@ func (pl *planner) plan(ctx context.Context, m *manifest.Manifest, agent string)
 		ManagedDir: pl.options.managedDir, MonitorInterval: pl.options.monitorInterval,
 		Log: pl.env.Log,
 	}), nil
+}
+
+// A pendingPlan is a turn's plan while it is being made. Its fields are valid after Wait.
+type pendingPlan struct {
+	sync.WaitGroup
+	manifest *manifest.Manifest
+	plan     *session.Plan
+	err      error
+}
+
+// startPlanning reads the workspace in the background, so that the reading overlaps the claim's write.
+func (r *claudeRunner) startPlanning(ctx context.Context, a *assignment) *pendingPlan {
+	p, agent := &pendingPlan{manifest: r.manifest()}, a.turn.Agent
+	p.Go(func() {
+		ctx, cancel := a.slot.withCancel(ctx)
+		defer cancel(nil)
+		p.err = a.catchPanic(func() (err error) {
+			p.plan, err = r.planner.plan(ctx, p.manifest, agent)
+			return err
+		})
+	})
+	return p
 }
 
 // childEnviron returns the environment of an agent's claude, or of inbound handlers if the agent

@@ -94,28 +94,6 @@ func (r *claudeRunner) run(
 	return outcome, nil
 }
 
-// A pendingPlan is a turn's plan while it is being made. Its fields are valid after Wait.
-type pendingPlan struct {
-	sync.WaitGroup
-	manifest *manifest.Manifest
-	plan     *session.Plan
-	err      error
-}
-
-// startPlanning reads the workspace in the background, so that the reading overlaps the claim's write.
-func (r *claudeRunner) startPlanning(ctx context.Context, a *assignment) *pendingPlan {
-	p, agent := &pendingPlan{manifest: r.manifest()}, a.turn.Agent
-	p.Go(func() {
-		ctx, cancel := a.slot.withCancel(ctx)
-		defer cancel(nil)
-		p.err = a.catchPanic(func() (err error) {
-			p.plan, err = r.planner.plan(ctx, p.manifest, agent)
-			return err
-		})
-	})
-	return p
-}
-
 // checkLeaseAndPermit fails unless the turn holds its conversation's lease and a
 // permit. An assignment can arrive late, when it has already lost either one.
 func (r *claudeRunner) checkLeaseAndPermit(ctx context.Context, a *assignment) error {
