@@ -16,20 +16,20 @@ const (
 // on a forward as the next message, so only that message shows whether the forward was for the bot. It is safe
 // for concurrent use.
 type recentForwards struct {
-	latest *lru.Cache[channelAuthor, *message]
+	latest *lru.Cache[channelAuthor, message]
 }
 
 type channelAuthor struct{ channel, author snowflake }
 
 func newRecentForwards() recentForwards {
-	latest, _ := lru.New[channelAuthor, *message](maxForwards) // This fails only for a size that is not positive.
+	latest, _ := lru.New[channelAuthor, message](maxForwards) // This fails only for a size that is not positive.
 	return recentForwards{latest}
 }
 
 // add ignores a message that is not a forward.
 func (f recentForwards) add(m *message) {
 	if len(m.Snapshots) > 0 {
-		f.latest.Add(channelAuthor{m.ChannelID, m.Author.ID}, m)
+		f.latest.Add(channelAuthor{m.ChannelID, m.Author.ID}, *m) // A pointer would keep a whole history in memory.
 	}
 }
 
@@ -39,5 +39,5 @@ func (f recentForwards) commentedBy(m *message) *message {
 	if !ok || forward.ID >= m.ID || m.ID.time().Sub(forward.ID.time()) > maxCommentGap {
 		return nil
 	}
-	return forward
+	return &forward
 }
