@@ -136,6 +136,11 @@ func TestTheAgentGetsAThreadOnceAndQuotesWithTheirAuthors(t *testing.T) {
 	testkit.Contains(t, input, "Bob: the printer is on fire", "Bob: it has spread\n>   Ada: I started it",
 		"(app): Smoke alarm", "summarise for @Bob")
 	testkit.Equal(t, strings.Count(input, "the printer is on fire"), 1, "quotes of the first message")
+
+	// The lobby's agent has no reminder tools, so this text is a message for it.
+	s.mention(s.StartThread(bob, s.say(s.lobby, bob, "the rent is due"), "Rent"), ada, "/reminders for that")
+	input = strings.Join(claudetest.Await(t, s.Model, "/reminders for that").UserTexts(), "\n")
+	testkit.Contains(t, input, `by "Bob"`, "> the rent is due")
 }
 
 func TestAThreadThatTheBotMayNotReadIsQuotedOnceItMay(t *testing.T) {
