@@ -108,7 +108,7 @@ func startBrowserSuite(t *testing.T) *browserSuite {
 	s.workspace.Setenv(bus.EnvURL, "nats://"+address)
 	s.serve = s.workspace.Serve()
 	site := "http://" + s.serve.AwaitLog(`console is listening.* address=(\S+)`)[1]
-	s.tabs = map[string]tab{"ada": openTab(t, browser, site), "bob": openTab(t, browser, site)}
+	s.tabs = map[string]tab{"ada": openTab(browser, t, site), "bob": openTab(browser, t, site)}
 	return s
 }
 

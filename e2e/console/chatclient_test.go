@@ -143,7 +143,7 @@ func (c *chatClient) follow() {
 	req, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, c.site+c.path+"?all", nil)
 	servicetest.Must(c.t, err)
 	req.Header.Set("Accept", "text/event-stream")
-	res, err := c.http.Do(req) //nolint:bodyclose // The goroutine closes it.
+	res, err := c.http.Do(req)
 	servicetest.Must(c.t, err)
 	c.following.Go(func() {
 		defer res.Body.Close()

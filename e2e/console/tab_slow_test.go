@@ -116,7 +116,7 @@ func (e *pageErrors) watch(ctx context.Context) {
 	}()
 }
 
-func openTab(t *testing.T, browser context.Context, site string) tab {
+func openTab(browser context.Context, t *testing.T, site string) tab {
 	t.Helper()
 	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewBrowserContext())
 	t.Cleanup(closeTab)
