@@ -18,6 +18,8 @@ linters:
   settings:
     lll:
       line-length: 120
+    misspell:
+      ignore-rules: [signins] # It is the plural of sign-in, in a store's name.
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -46,13 +46,13 @@ func SignIn(t testing.TB, text string) *Visitor {
 // Get returns the response at path, after any redirect.
 func (v *Visitor) Get(path string) (status int, body string) {
 	v.t.Helper()
-	return v.read(v.client.Get(v.URL + path)) //nolint:bodyclose // read closes it.
+	return v.read(v.client.Get(v.URL + path))
 }
 
 // Post submits a form, and returns the response after any redirect.
 func (v *Visitor) Post(path string, form url.Values) (status int, body string) {
 	v.t.Helper()
-	return v.read(v.client.PostForm(v.URL+path, form)) //nolint:bodyclose // read closes it.
+	return v.read(v.client.PostForm(v.URL+path, form))
 }
 
 // StartChat sends the first message of a new chat, and returns the chat's path.
@@ -61,7 +61,6 @@ func (v *Visitor) StartChat(text string) (path string) {
 	var form strings.Builder
 	parts := multipart.NewWriter(&form)
 	servicetest.Must(v.t, errors.Join(parts.WriteField("text", text), parts.Close()))
-	//nolint:bodyclose // read closes it.
 	response, err := v.client.Post(v.URL+"/chat", parts.FormDataContentType(), strings.NewReader(form.String()))
 	if status, body := v.read(response, err); status != http.StatusOK {
 		v.t.Fatalf("starting a chat gave %d:\n%s", status, body)

@@ -10,7 +10,7 @@ import (
 
 const (
 	// SignInStore is the name of the store that holds the console's links and sessions.
-	SignInStore = "console-signins" //nolint:misspell // The word is the plural of sign-in.
+	SignInStore = "console-signins"
 	// SignInTTL is how long that store keeps a record, and so how long a session can last.
 	SignInTTL = 24 * time.Hour
 
