@@ -8,8 +8,13 @@ import (
 	"time"
 )
 
-// indexTTL is how long the index assumes that a pid has not been reused.
-const indexTTL = time.Second
+const (
+	// indexTTL is how long the index assumes that a pid has not been reused.
+	indexTTL = time.Second
+	// listInterval is the least time between listings of the machine's processes for different trees.
+	// A listing is costly, and all the trees that end within this time share one.
+	listInterval = 20 * time.Millisecond
+)
 
 // A processIndex knows which tree each of the machine's processes belongs to. It
 // caches its results for indexTTL, so that a busy supervisor inspects only new processes.
@@ -17,16 +22,40 @@ type processIndex struct {
 	mu    sync.Mutex
 	built time.Time
 	marks map[int]string // "" outside every tree
+
+	// These describe the latest listing: when it began, for which tree, and what it found.
+	listed    time.Time
+	listedFor string
+	trees     map[string][]int // by mark
 }
 
 // members returns the processes that have the mark, or descend from one that has.
-func (c *processIndex) members(mark string) []int {
+func (c *processIndex) members(mark string) []int { return c.membersAfter(time.Now(), mark) }
+
+// membersAfter answers from a listing that began after the given time, so it misses no process that was
+// running by then.
+func (c *processIndex) membersAfter(asked time.Time, mark string) []int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.listed.After(asked) {
+		if mark != c.listedFor {
+			time.Sleep(listInterval - time.Since(c.listed))
+		}
+		c.listLocked(mark)
+	}
+	return slices.Clone(c.trees[mark])
+}
+
+func (c *processIndex) listLocked(askedFor string) {
 	if time.Since(c.built) > indexTTL {
 		c.built, c.marks = time.Now(), map[int]string{}
 	}
-	return slices.DeleteFunc(allProcesses(), func(pid int) bool { return c.markLocked(pid) != mark })
+	c.listed, c.listedFor, c.trees = time.Now(), askedFor, map[string][]int{}
+	for _, pid := range allProcesses() {
+		if mark := c.markLocked(pid); mark != "" {
+			c.trees[mark] = append(c.trees[mark], pid)
+		}
+	}
 }
 
 func (c *processIndex) markLocked(pid int) string {

@@ -72,7 +72,7 @@ func (s *Supervisor) Start(c Command) (*Process, error) {
 
 	p := &Process{Stdin: inW, Stdout: outR, exited: make(chan struct{}), done: make(chan struct{})}
 	var reading sync.WaitGroup
-	reading.Go(func() { _, _ = io.Copy(&p.stderr, errR) })
+	reading.Go(func() { p.stderr.readAll(errR) })
 	go func() {
 		defer close(p.done)
 		p.err = cmd.Wait()
@@ -161,13 +161,20 @@ func LookPath(name, dir string, env workspace.Env) (string, error) {
 	return "", fmt.Errorf("there is no executable %q in %q", name, strings.Join(folders, ":"))
 }
 
-// tail keeps the end of what is written to it.
+// tail keeps the end of what it has read.
 type tail []byte
 
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-stderrKept):]
-	return len(p), nil
+// readAll reads until the first error. Its buffer is small, because each running process has one.
+func (t *tail) readAll(file *os.File) {
+	block := make([]byte, stderrKept)
+	for {
+		n, err := file.Read(block)
+		*t = append(*t, block[:n]...)
+		*t = (*t)[max(0, len(*t)-stderrKept):]
+		if err != nil {
+			return
+		}
+	}
 }
 
 func closeAll(files ...*os.File) {

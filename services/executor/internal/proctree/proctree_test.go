@@ -103,3 +103,11 @@ func TestATreeEndsWhenItsSupervisorIsKilled(t *testing.T) {
 	_ = supervisor.Wait() // It reports the signal.
 	awaitGone(t, pids)
 }
+
+func TestOnlyTheEndOfALongStderrIsKept(t *testing.T) {
+	t.Parallel()
+	p := shell(t, newSupervisor(t), `printf 'start%020000dend' 0 >&2`)
+	if got := p.Stderr(); got != strings.Repeat("0", 4<<10-len("end"))+"end" {
+		t.Errorf("kept %d bytes, which end in %q", len(got), got[max(0, len(got)-10):])
+	}
+}
