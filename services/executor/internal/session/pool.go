@@ -98,8 +98,6 @@ func (p *Pool) Return(s *Session, keep bool) {
 	s.clearTurnFile()
 	if p.config.Limits.MaxWarm == 0 {
 		s.StopProcess()
-	} else {
-		s.size = sizeOf(s.dir)
 	}
 	s.releaseFiles()
 	p.mu.Lock()
@@ -119,7 +117,7 @@ func (p *Pool) Return(s *Session, keep bool) {
 
 func (p *Pool) releaseLocked(s *Session) {
 	close(s.returned)
-	s.returned = nil
+	s.returned, s.measured = nil, false
 }
 
 // idleLocked yields the sessions that are not borrowed, the most recently used first.
@@ -162,9 +160,29 @@ func (p *Pool) Evict(sessionID id.Session) {
 
 // EvictIdle stops the processes and deletes the local copies that are over a limit.
 func (p *Pool) EvictIdle() {
+	// The folders are measured here and without the lock, so that no turn waits for it.
+	for s, dir := range p.takeUnmeasured() {
+		size := sizeOf(dir)
+		p.mu.Lock()
+		s.size = size
+		p.mu.Unlock()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.evictIdleLocked()
+}
+
+// takeUnmeasured returns the folder of each idle session that has been borrowed since the last call.
+func (p *Pool) takeUnmeasured() map[*Session]string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	dirs := map[*Session]string{}
+	for s := range p.idleLocked {
+		if !s.measured {
+			dirs[s], s.measured = s.dir, true
+		}
+	}
+	return dirs
 }
 
 func (p *Pool) evictIdleLocked() {

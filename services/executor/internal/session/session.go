@@ -48,7 +48,6 @@ type Session struct {
 	dir     string
 	history *transcript.Copy
 	process *Process // nil if no process is running
-	size    int64    // the size of dir when the last turn or process ended
 	isNew   bool
 	// files keeps sweeps away from the attachments during a turn. It is nil between turns.
 	files *flock.Flock
@@ -57,6 +56,8 @@ type Session struct {
 	returned chan struct{} // nil unless the session is borrowed, and closed on its return
 	lastTurn time.Time
 	element  *list.Element // in Pool.recent
+	size     int64         // the size of dir when it was last measured
+	measured bool          // false if the session has been borrowed since then
 }
 
 // A Request describes the process that a turn needs.
@@ -245,7 +246,7 @@ func (s *Session) Writer(turn id.Turn, guard func() error) *transcript.Writer {
 func (s *Session) StopProcess() {
 	if s.process != nil {
 		s.process.Close()
-		s.process, s.size = nil, sizeOf(s.dir)
+		s.process = nil
 	}
 }
 
@@ -255,7 +256,6 @@ func (s *Session) DeleteLocalCopy() {
 	s.StopProcess()
 	s.history.Clear()
 	removeDir(s.dir)
-	s.size = 0
 }
 
 // removeDir deletes a session's folder. It ignores errors, because whatever
