@@ -22,16 +22,16 @@ type ManagedPolicy struct {
 // Conflict returns an ErrPolicy if the policy switches off a part of the gate
 // that has these settings.
 func (m ManagedPolicy) Conflict(gateSettings []byte) error {
-	hasHooks := len(parseSettings(gateSettings).Hooks.PreToolUse) > 0
+	hasHooks := func() bool { return len(parseSettings(gateSettings).Hooks.PreToolUse) > 0 }
 	var reason string
 	switch s := m.settings; {
 	case s.ManagedRulesOnly:
 		reason = "allowManagedPermissionRulesOnly makes claude ignore the gate's rules"
 	case isFalse(s.Permissions.BlockOutsideReads):
 		reason = "blockReadsOutsideWorkingDirectories is false, so an agent could read other conversations"
-	case hasHooks && s.ManagedHooksOnly:
+	case s.ManagedHooksOnly && hasHooks():
 		reason = "allowManagedHooksOnly makes claude ignore the gate's PreToolUse hooks"
-	case hasHooks && s.DisableAllHooks:
+	case s.DisableAllHooks && hasHooks():
 		reason = "disableAllHooks makes claude ignore the gate's PreToolUse hooks"
 	default:
 		return nil

@@ -104,9 +104,11 @@ func (p *Plan) command(s Session, login Login, keys *helperKeys) (proctree.Comma
 		// Before each fetch, claude would ask a host of Anthropic's about the domain.
 		content, wrapErr = withSetting(content, "skipWebFetchPreflight", json.RawMessage("true"))
 	}
-	err = errors.Join(err, wrapErr, os.WriteFile(settings, content, 0o600))
+	err = errors.Join(err, wrapErr, writeIfChanged(settings, content))
 	// A hook or an MCP server may read the turn file before the first turn.
-	err = errors.Join(err, WriteTurnFile(s.Dir, TurnInfo{}))
+	if !hasContent(TurnFile(s.Dir), TurnInfo{}.encode()) {
+		err = errors.Join(err, WriteTurnFile(s.Dir, TurnInfo{}))
+	}
 	args := []string{
 		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
 		"--include-partial-messages",
@@ -124,7 +126,7 @@ func (p *Plan) command(s Session, login Login, keys *helperKeys) (proctree.Comma
 	if servers := p.allMCPServers(); len(servers) > 0 {
 		file := filepath.Join(s.Dir, "mcp.json")
 		config, encodeErr := json.Marshal(map[string]map[string]json.RawMessage{"mcpServers": servers})
-		err = errors.Join(err, encodeErr, os.WriteFile(file, config, 0o600))
+		err = errors.Join(err, encodeErr, writeIfChanged(file, config))
 		args = append(args, "--mcp-config", file)
 	}
 	if s.Resume != "" {

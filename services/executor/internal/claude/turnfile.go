@@ -30,6 +30,14 @@ type TurnInfo struct {
 	Background   bool   `json:"background"`
 }
 
+func (info TurnInfo) encode() []byte {
+	if info.Groups == nil {
+		info.Groups = []string{}
+	}
+	content, _ := json.Marshal(info) // Strings and booleans always encode.
+	return append(content, '\n')
+}
+
 // TurnFile returns the path of a session's turn file. The sandbox lets a process read its session's
 // whole folder, so the file stays readable when it is replaced. The process can write only in subfolders.
 func TurnFile(sessionDir string) string { return filepath.Join(sessionDir, workspace.TurnFileName) }
@@ -37,11 +45,7 @@ func TurnFile(sessionDir string) string { return filepath.Join(sessionDir, works
 // WriteTurnFile replaces a session's turn file, so that a reader never sees a part of the content.
 // If it fails, it removes the old file where it can.
 func WriteTurnFile(sessionDir string, info TurnInfo) error {
-	if info.Groups == nil {
-		info.Groups = []string{}
-	}
-	content, _ := json.Marshal(info) // Strings and booleans always encode.
-	path, content := TurnFile(sessionDir), append(content, '\n')
+	path, content := TurnFile(sessionDir), info.encode()
 	if replaceFile(path, content) == nil {
 		return nil
 	}
@@ -94,7 +98,8 @@ func withTurnFile(content []byte, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return withSetting(content, "env", encoded)
+	members["env"] = encoded
+	return json.Marshal(members)
 }
 
 // whyNotTurnFile is what the model is told about a command that names the variable.
