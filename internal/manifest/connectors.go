@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 // The names of the connectors, as routes, deliveries and envelopes spell them.
@@ -214,13 +215,16 @@ func (spec ConnectorSpec) IsID(id string) bool {
 	return err == nil && read == id
 }
 
+// sharedSpecs builds the table once for SpecOf, which each message calls many times.
+var sharedSpecs = sync.OnceValue(ConnectorSpecs)
+
 // SpecOf returns a connector's row, or one that describes the console. For any
 // other name it returns the zero row, which allows nothing.
 func SpecOf(connector string) ConnectorSpec {
 	if connector == ConnectorConsole {
 		return ConnectorSpec{Name: ConnectorConsole, senderIsPerson: true}
 	}
-	specs := ConnectorSpecs()
+	specs := sharedSpecs()
 	if i := slices.IndexFunc(specs, func(spec ConnectorSpec) bool { return spec.Name == connector }); i >= 0 {
 		return specs[i]
 	}

@@ -116,3 +116,9 @@ func TestAConnectorWithoutARowKnowsNobody(t *testing.T) {
 		}
 	}
 }
+
+func TestSpecOfDoesNotBuildTheTableAgain(t *testing.T) {
+	if allocations := testing.AllocsPerRun(100, func() { SpecOf(ConnectorEmail) }); allocations > 0 {
+		t.Errorf("SpecOf made %v allocations", allocations)
+	}
+}

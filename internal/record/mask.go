@@ -49,8 +49,7 @@ func (s *secrets) hider(m *manifest.Manifest) func(string) string {
 	for _, credential := range m.Credentials() {
 		s.found.Add(resolve(credential))
 	}
-	for _, entry := range variables.List() {
-		name, value, _ := strings.Cut(entry, "=")
+	for name, value := range variables.All() {
 		s.addVariable(name, value)
 	}
 	for name, template := range m.Env {

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -63,6 +64,9 @@ func (e Env) List() []string {
 	}
 	return list
 }
+
+// All yields each name and its value, in no particular order.
+func (e Env) All() iter.Seq2[string, string] { return maps.All(e.vars) }
 
 // Only returns a copy in which every other variable is unset.
 func (e Env) Only(names ...string) Env {

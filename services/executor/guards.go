@@ -68,9 +68,11 @@ func (t *claudeTurn) checkCost(p *session.Process) error {
 
 // requireCost fails if the turn is under a budget and this claude is known to report no cost.
 func (t *claudeTurn) requireCost(p *session.Process) error {
+	if !t.runner.costless.is(installationOf(p)) {
+		return nil
+	}
 	m, none := t.runner.manifest(), manifest.Budget{}
-	hasBudget := m.Agents[t.turn.Agent].Budget != none || m.People[t.turn.Person].Budget != none
-	if hasBudget && t.runner.costless.is(installationOf(p)) {
+	if m.Agents[t.turn.Agent].Budget != none || m.People[t.turn.Person].Budget != none {
 		cause := fmt.Errorf("claude %s reports no cost; replace it with `%s`", p.Plan.Version, claude.InstallCommand)
 		return fail(sayNoCost, cause)
 	}

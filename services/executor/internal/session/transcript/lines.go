@@ -50,7 +50,7 @@ func validLines(lines []byte, earlier *io.SectionReader, known map[string]bool) 
 // hasLine reports whether a transcript has the line with an id. It searches from the end, where a
 // new line's parent nearly always is.
 func hasLine(transcript *io.SectionReader, id string) bool {
-	const blockSize = 32 << 10
+	const blockSize = 8 << 10
 	field := []byte(`"uuid":"` + id + `"`)
 	block := make([]byte, blockSize+len(field)) // Blocks overlap, so that none splits the field.
 	for end := transcript.Size(); end > 0; end -= blockSize {
