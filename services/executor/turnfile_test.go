@@ -242,6 +242,7 @@ try mv "$TMPDIR/forged" "$file"
 try rm -f "$file"
 try ln "$file" "$TMPDIR/link"
 try touch "$file.new"
+try cp "$TMPDIR/forged" "$file.idle"
 try cat "$(cat other)"
 cat "$file"`,
 		},
@@ -250,5 +251,6 @@ cat "$file"`,
 	s.write("other", s.onlyTurnFile())
 	turn := s.send(inGroup(bob, "sh tools/try.sh"))
 	testkit.Equal(t, turn.answered("").Text,
-		"cp failed\nmv failed\nrm failed\nln failed\ntouch failed\ncat failed\n"+turnFileOf(turn, "bob", "[]", bob, "group"))
+		"cp failed\nmv failed\nrm failed\nln failed\ntouch failed\ncp failed\ncat failed\n"+
+			turnFileOf(turn, "bob", "[]", bob, "group"))
 }

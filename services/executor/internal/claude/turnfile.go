@@ -57,12 +57,21 @@ func WriteTurnFile(sessionDir string, info TurnInfo) error {
 }
 
 // replaceFile does not sync the file, because no process that reads it outlives the executor.
-func replaceFile(path string, content []byte) error {
-	draft := path + ".new"
-	err := os.WriteFile(draft, content, 0o600)
+//
+// Creating a file is the costly step. So the file that says that no turn is running is kept under another name
+// during a turn, and is put back afterwards. A file that describes a turn is never kept.
+func replaceFile(path string, content []byte) (err error) {
+	draft, kept := path+".new", path+".idle"
+	if hasContent(kept, content) {
+		draft = kept
+	} else {
+		err = os.WriteFile(draft, content, 0o600)
+	}
 	// A rename over an existing file would make ext4 write the new one to disk at once.
 	if err == nil && isRegular(path) && exchange(draft, path) == nil {
-		_ = os.Remove(draft) // The next write overwrites a draft that stays.
+		if old := draft; !hasContent(old, TurnInfo{}.encode()) || os.Rename(old, kept) != nil {
+			_ = os.Remove(old) // A later write replaces a file that stays.
+		}
 		return nil
 	}
 	if err == nil {
