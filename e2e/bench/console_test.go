@@ -35,9 +35,15 @@ type consoleList struct {
 
 // BenchmarkConsole opens every list of the console, on two records with the same traffic a day.
 func BenchmarkConsole(b *testing.B) {
-	small, large := serveConsole(b, smallRecordDays), serveConsole(b, largeRecordDays)
+	b.Run("Default", func(b *testing.B) { measureConsole(b, "off") })
+	b.Run("MemoryLimit", func(b *testing.B) { measureConsole(b, "150MiB") })
+}
+
+// measureConsole runs the processes under a value of GOMEMLIMIT, which bounds the cache of NATS.
+func measureConsole(b *testing.B, memoryLimit string) {
+	small, large := serveConsole(b, smallRecordDays, memoryLimit), serveConsole(b, largeRecordDays, memoryLimit)
 	smallLists, largeLists := consoleLists(small.record), consoleLists(large.record)
-	results.heading("The console at 1,000,000 events, and at 100,000 as the baseline (ms)")
+	results.heading("The console at 1,000,000 events against 100,000, GOMEMLIMIT=" + memoryLimit + " (ms)")
 	var firstOpens [2]samples
 	var cpu samples
 	for i, list := range largeLists {
@@ -54,7 +60,7 @@ func BenchmarkConsole(b *testing.B) {
 	results.figure("CPU time of a page, with that of NATS", cpu, target{})
 	results.heading("Peak memory after those pages (MiB)")
 	results.compare("the console's own process", large.console.peakMemory(), small.console.peakMemory(), atMost(1.2))
-	results.compare("serve, with NATS", large.peakMemory(), small.peakMemory(), target{})
+	results.compare("serve, with NATS", large.peakMemory(), small.peakMemory(), atMost(1.2))
 }
 
 func consoleLists(r generatedRecord) []consoleList {
@@ -115,8 +121,9 @@ type consoleStation struct {
 	admin, member *http.Client
 }
 
-func serveConsole(b *testing.B, days int) *consoleStation {
+func serveConsole(b *testing.B, days int, memoryLimit string) *consoleStation {
 	s := &consoleStation{recordStation: newRecordStation(b, days)}
+	s.Setenv("GOMEMLIMIT", memoryLimit)
 	manifest := s.Read("openstation.yaml") + "console: {listen: \"127.0.0.1:0\"}\npeople:\n"
 	for i := range recordConversations {
 		manifest += fmt.Sprintf("  %s: {telegram: %d}\n", personOf(i), 1000+i)
