@@ -177,3 +177,26 @@ func TestAListenerSurvivesAPanic(t *testing.T) {
 		t.Errorf("received %q", got)
 	}
 }
+
+// The first subscription stands for one that a silent NATS node has left behind.
+func TestAStaleSubscriptionTakesNoCallFromAnExecutor(t *testing.T) {
+	t.Parallel()
+	rig := servicetest.WithManifest(t, manifest)
+	route, executor, caller := rpc.Execute("one"), rig.Connect("executor").Bus, rig.Connect("turnrunner").Bus
+	for _, answers := range []bool{false, true} {
+		server, err := route.Serve(executor, func(ctx context.Context, _ rpc.Request[*pb.Assignment]) (*pb.Outcome, error) {
+			if !answers {
+				<-ctx.Done()
+			}
+			return &pb.Outcome{}, nil
+		})
+		servicetest.Must(t, err)
+		t.Cleanup(server.Close)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), servicetest.Timeout)
+	defer cancel()
+	for range 20 {
+		_, err := route.Call(ctx, caller, "", &pb.Assignment{}, nil)
+		servicetest.Must(t, err)
+	}
+}

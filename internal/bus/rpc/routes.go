@@ -78,8 +78,10 @@ const (
 // Execute asks one executor instance to run a turn, or its inbound handlers. If all the handlers pass
 // the message on, the outcome has no status.
 func Execute(instance string) Route[*pb.Assignment, *pb.Outcome] {
-	return Route[*pb.Assignment, *pb.Outcome]("executor." + instance)
+	return Route[*pb.Assignment, *pb.Outcome](executePrefix + instance)
 }
+
+const executePrefix = "executor."
 
 // Decide answers an approval between a bridge and an executor of which one is of the first release,
 // which does not store requests. Only the executor that waits for the answer listens.

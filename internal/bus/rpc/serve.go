@@ -50,7 +50,7 @@ type Server struct {
 func (r Route[Req, Res]) Serve(b *bus.Bus, handle Handler[Req, Res]) (*Server, error) {
 	base, cancel := context.WithCancel(context.Background())
 	s := &Server{cancel: cancel, calls: map[string]*activeCall{}}
-	sub, err := r.subscribe(b, "responders", func(msg *nats.Msg, caller string, body Req) {
+	sub, err := r.subscribe(b, r.queueGroup(), func(msg *nats.Msg, caller string, body Req) {
 		id := msg.Header.Get(idHeader)
 		key := caller + " " + cmp.Or(id, msg.Reply)
 		s.startOrJoin(b, key, msg.Reply, func(call *activeCall) *pb.Frame {
@@ -75,6 +75,16 @@ func (r Route[Req, Res]) Serve(b *bus.Bus, handle Handler[Req, Res]) (*Server, e
 	}
 	s.sub = sub
 	return s, nil
+}
+
+// queueGroup returns the group whose members share the route's calls, or "" for a route of one executor.
+// After a NATS node has fallen silent, its clients stay in their groups for a minute or more, beside their new
+// subscriptions, and a share of the calls is lost. A subscription outside a group gets every call.
+func (r Route[Req, Res]) queueGroup() string {
+	if strings.HasPrefix(string(r), executePrefix) {
+		return ""
+	}
+	return "responders"
 }
 
 // startOrJoin adds an inbox to the active call for key. If there is no such call, it starts one.
