@@ -131,8 +131,7 @@ func (s *runner) inject(ctx context.Context, m *stack.Member, planned plannedFau
 		f.End = time.Now()
 	case stall, disconnect:
 		map[action]func(){stall: m.Proxy.Stall, disconnect: m.Proxy.Disconnect}[f.Action]()
-		s.probe(ctx, m, planned, &f)
-		f.TookEffect = m.Proxy.Affected()
+		s.probe(ctx, m, planned, &f, m.Proxy.Affected)
 		m.Proxy.Restore()
 		f.End = time.Now()
 	case fillDisk:
@@ -159,14 +158,16 @@ func (s *runner) terminate(ctx context.Context, m *stack.Member) {
 	}
 }
 
-// probe asks /readyz again and again for as long as a fault is to last.
-func (s *runner) probe(ctx context.Context, m *stack.Member, planned plannedFault, f *fault) {
+// probe asks /readyz again and again for as long as a fault is to last. A failed probe does not show that
+// the fault took effect, because another fault may be its cause.
+func (s *runner) probe(ctx context.Context, m *stack.Member, planned plannedFault, f *fault, tookEffect func() bool) {
 	await(ctx, servicetest.Timeout, probeInterval, func() bool {
 		p := probe{Sent: time.Now()}
 		p.Status, p.Body = m.Readiness(probeTimeout)
 		f.Probes = append(f.Probes, p)
 		isJudged := p.isUnready() || p.Status != 0 && p.Sent.Sub(f.Start) >= unreadyWithin
-		return time.Since(f.Start) >= planned.lasts && (isJudged || !planned.awaitsEffect)
+		f.TookEffect = tookEffect()
+		return time.Since(f.Start) >= planned.lasts && (isJudged && f.TookEffect || !planned.awaitsEffect)
 	})
 }
 
@@ -182,12 +183,14 @@ func (s *runner) fillDisk(ctx context.Context, m *stack.Member, planned plannedF
 	if m.Kind == stack.NATS {
 		_ = backoff.Sleep(ctx, planned.lasts)
 		await(ctx, 30*time.Second, probeInterval, func() bool { return writeFailed() || !planned.awaitsEffect })
+		f.TookEffect = writeFailed()
 	} else {
-		s.probe(ctx, m, planned, f)
+		s.probe(ctx, m, planned, f, func() bool {
+			return writeFailed() || slices.ContainsFunc(f.Probes, func(p probe) bool {
+				return strings.Contains(p.Body, "is full")
+			})
+		})
 	}
-	f.TookEffect = writeFailed() || slices.ContainsFunc(f.Probes, func(p probe) bool {
-		return strings.Contains(p.Body, "is full")
-	})
 	if err := makeRoom(); err != nil {
 		s.t.Errorf("make room on the disk of the %s: %v", m.Kind, err)
 	}
