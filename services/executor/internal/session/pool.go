@@ -47,6 +47,9 @@ type Pool struct {
 	mu     sync.Mutex
 	byID   map[id.Session]*Session
 	recent list.List // of *Session, the most recently used first
+	// warm holds the idle sessions that have a process, in the same order. It saves each turn from
+	// going through all the sessions.
+	warm list.List
 }
 
 // NewPool returns an empty pool, and starts its spares in the background.
@@ -85,7 +88,8 @@ func (p *Pool) tryBorrow(sessionID id.Session) (*Session, <-chan struct{}) {
 	if s.returned != nil {
 		return nil, s.returned
 	}
-	s.returned, s.isNew = make(chan struct{}), false
+	p.lendLocked(s)
+	s.isNew = false
 	return s, nil
 }
 
@@ -109,13 +113,24 @@ func (p *Pool) Return(s *Session, keep bool) {
 		p.evictLocked(s, wholeSession)
 	}
 	// Only max_warm is enforced at once. The other limits wait for the next EvictIdle.
-	if len(p.byID) > p.config.Limits.MaxWarm {
-		p.evictIdleLocked()
+	for p.warm.Len() > p.config.Limits.MaxWarm {
+		p.evictLocked(p.warm.Back().Value.(*Session), processOnly)
 	}
 	p.config.OnChange()
 }
 
+func (p *Pool) lendLocked(s *Session) {
+	s.returned = make(chan struct{})
+	if s.warmElement != nil {
+		p.warm.Remove(s.warmElement)
+		s.warmElement = nil
+	}
+}
+
 func (p *Pool) releaseLocked(s *Session) {
+	if s.process != nil {
+		s.warmElement = p.warm.PushFront(s)
+	}
 	close(s.returned)
 	s.returned, s.measured = nil, false
 }
@@ -134,10 +149,8 @@ func (p *Pool) Warm() []id.Session {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var ids []id.Session
-	for s := range p.idleLocked {
-		if s.process != nil {
-			ids = append(ids, s.id)
-		}
+	for element := p.warm.Front(); element != nil; element = element.Next() {
+		ids = append(ids, element.Value.(*Session).id)
 	}
 	return ids
 }
@@ -186,8 +199,7 @@ func (p *Pool) takeUnmeasured() map[*Session]string {
 }
 
 func (p *Pool) evictIdleLocked() {
-	limits := p.config.Limits
-	var warm, cached int
+	var cached int
 	var bytes int64
 	for s := range p.idleLocked {
 		size := max(s.size, s.history.Size())
@@ -196,11 +208,7 @@ func (p *Pool) evictIdleLocked() {
 			continue
 		}
 		cached, bytes = cached+1, bytes+size
-		switch {
-		case s.process == nil:
-		case warm < limits.MaxWarm && s.process.Alive() && time.Since(s.lastTurn) < limits.IdleTimeout:
-			warm++
-		default:
+		if s.process != nil && (!s.process.Alive() || time.Since(s.lastTurn) >= p.config.Limits.IdleTimeout) {
 			p.evictLocked(s, processOnly)
 		}
 	}
@@ -218,7 +226,7 @@ const (
 // process can take half a second. The session counts as borrowed until then, so
 // that a new turn waits for the eviction to finish.
 func (p *Pool) evictLocked(s *Session, what eviction) {
-	s.returned = make(chan struct{})
+	p.lendLocked(s)
 	p.config.OnChange()
 	p.evictions.Go(func() {
 		s.StopProcess()

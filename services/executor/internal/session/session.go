@@ -53,11 +53,12 @@ type Session struct {
 	files *flock.Flock
 
 	// The pool's mutex guards these fields.
-	returned chan struct{} // nil unless the session is borrowed, and closed on its return
-	lastTurn time.Time
-	element  *list.Element // in Pool.recent
-	size     int64         // the size of dir when it was last measured
-	measured bool          // false if the session has been borrowed since then
+	returned    chan struct{} // nil unless the session is borrowed, and closed on its return
+	lastTurn    time.Time
+	element     *list.Element // in Pool.recent
+	warmElement *list.Element // in Pool.warm, or nil
+	size        int64         // the size of dir when it was last measured
+	measured    bool          // false if the session has been borrowed since then
 }
 
 // A Request describes the process that a turn needs.
