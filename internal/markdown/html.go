@@ -90,17 +90,22 @@ func textBlock(markup Markup, b block, box string) string {
 
 // htmlTable draws its borders with attributes, as mail readers drop style sheets.
 func htmlTable(t table) string {
+	return writeTable(t, `<table border="1" cellpadding="4" cellspacing="0">`, ` align="%s"`, mailHTML)
+}
+
+// writeTable returns a table as HTML. alignFormat turns a column's alignment into an attribute of its cells.
+func writeTable(t table, openingTag, alignFormat string, markup Markup) string {
 	var out strings.Builder
-	out.WriteString(`<table border="1" cellpadding="4" cellspacing="0">` + "\n")
+	out.WriteString(openingTag + "\n")
 	tag := "th"
 	for _, cells := range t.rows {
 		out.WriteString("<tr>")
 		for i, cell := range cells {
 			align := ""
 			if t.align[i] != gfmast.AlignNone {
-				align = fmt.Sprintf(` align="%s"`, t.align[i])
+				align = fmt.Sprintf(alignFormat, t.align[i])
 			}
-			fmt.Fprintf(&out, "<%s%s>%s</%[1]s>", tag, align, mailHTML.Write(cell))
+			fmt.Fprintf(&out, "<%s%s>%s</%[1]s>", tag, align, markup.Write(cell))
 		}
 		out.WriteString("</tr>\n")
 		tag = "td"

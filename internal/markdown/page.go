@@ -3,8 +3,6 @@ package markdown
 import (
 	"fmt"
 	"strings"
-
-	gfmast "github.com/yuin/goldmark/v2/extension/ast"
 )
 
 // Page renders source as a fragment for a web page. Like [HTML], it has no script, loads nothing, and links
@@ -26,23 +24,7 @@ func pageBlock(b block, box string) string {
 
 // pageTable gives an aligned cell the class align-left, align-center or align-right.
 func pageTable(t table) string {
-	var out strings.Builder
-	out.WriteString(`<table tabindex="0">` + "\n")
-	tag := "th"
-	for _, cells := range t.rows {
-		out.WriteString("<tr>")
-		for i, cell := range cells {
-			class := ""
-			if t.align[i] != gfmast.AlignNone {
-				class = fmt.Sprintf(` class="align-%s"`, t.align[i])
-			}
-			fmt.Fprintf(&out, "<%s%s>%s</%[1]s>", tag, class, pageHTML.Write(cell))
-		}
-		out.WriteString("</tr>\n")
-		tag = "td"
-	}
-	out.WriteString("</table>\n")
-	return out.String()
+	return writeTable(t, `<table tabindex="0">`, ` class="align-%s"`, pageHTML)
 }
 
 var pageHTML = Markup{
