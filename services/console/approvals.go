@@ -64,9 +64,7 @@ func (c *console) approvalsPage(r *request) (page, error) {
 	}
 	view := approvalsView{Key: id.Random()}
 	for _, waiting := range open {
-		// Whoever may answer a request may deny it.
-		isAsked := approval.CheckConsoleAnswer(r.manifest, waiting, r.viewer.Person, pb.Decision_DECISION_DENY) == nil
-		if isAsked || r.viewer.Admin {
+		if isAsked(r, waiting) || r.viewer.Admin {
 			view.Requests = append(view.Requests, showApproval(r, waiting))
 		}
 	}
@@ -75,6 +73,12 @@ func (c *console) approvalsPage(r *request) (page, error) {
 		template: "approvals", title: "Approvals", section: "/approvals", script: "chat.js", data: view,
 		regions: []string{"approvals-waiting"},
 	}, err
+}
+
+// isAsked reports whether the viewer's person may answer a request. It tries a denial, which every such person
+// may give.
+func isAsked(r *request, waiting *pb.ApprovalRequest) bool {
+	return approval.CheckConsoleAnswer(r.manifest, waiting, r.viewer.Person, pb.Decision_DECISION_DENY) == nil
 }
 
 func showApproval(r *request, waiting *pb.ApprovalRequest) approvalView {

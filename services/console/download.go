@@ -26,9 +26,8 @@ func (d *download) Write(data []byte) (int, error) {
 		}
 		d.request, d.checked = r, time.Now()
 	}
-	control := http.NewResponseController(d.w)
-	_ = control.SetWriteDeadline(time.Now().Add(sendTimeout)) // Every net/http connection has it.
-	defer control.SetWriteDeadline(time.Time{})               //nolint:errcheck // As above.
+	clearDeadline := setSendDeadline(d.w)
+	defer clearDeadline()
 	d.started = true
 	return d.w.Write(data)
 }

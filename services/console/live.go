@@ -146,9 +146,8 @@ func (s *liveStream) sendRegions(p page) error {
 
 // send writes one event. Its data is a JSON string, so that no line break in it can start another event.
 func (s *liveStream) send(event, data string) error {
-	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(sendTimeout)) // Every net/http connection has it.
-	defer control.SetWriteDeadline(time.Time{})               //nolint:errcheck // As above.
+	clearDeadline := setSendDeadline(s.w)
+	defer clearDeadline()
 	fmt.Fprintf(s.w, "event: %s\ndata: ", event)
 	encoder := json.NewEncoder(s.w)
 	encoder.SetEscapeHTML(false)
@@ -156,5 +155,13 @@ func (s *liveStream) send(event, data string) error {
 		return err
 	}
 	fmt.Fprintln(s.w)
-	return control.Flush()
+	return http.NewResponseController(s.w).Flush()
+}
+
+// setSendDeadline makes a write fail if the browser has not taken it within sendTimeout. It ignores errors,
+// because every net/http connection supports deadlines.
+func setSendDeadline(w http.ResponseWriter) (clearDeadline func()) {
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(sendTimeout))
+	return func() { _ = control.SetWriteDeadline(time.Time{}) }
 }

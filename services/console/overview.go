@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/openstation-dev/openstation/internal/approval"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/report"
@@ -137,9 +136,9 @@ func personOfTicket(m *manifest.Manifest, ticket *pb.Ticket) string {
 
 // waitingRequests returns the open requests that the viewer may answer, or that their own turns have made.
 func (c *console) waitingRequests(r *request) (shown []waitingRequest, _ error) {
-	open, err := approval.Requests{Store: c.stores, Bus: c.env.Bus}.Open(r.Context())
+	open, err := c.approvalRequests().Open(r.Context())
 	for _, request := range open {
-		yours := approval.CheckConsoleAnswer(r.manifest, request, r.viewer.Person, pb.Decision_DECISION_DENY) == nil
+		yours := isAsked(r, request)
 		if !yours && !r.viewer.Sees(request.Turn.Person) {
 			continue
 		}

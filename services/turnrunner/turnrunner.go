@@ -81,7 +81,8 @@ func Run(ctx context.Context, env *service.Runtime) error {
 		closing:   closing, stops: map[*turn]context.CancelCauseFunc{},
 		leaseRenewals: semaphore.NewWeighted(maxLeaseRenewals),
 	}
-	defer r.startReleases()()
+	finishReleases := r.startReleases()
+	defer finishReleases()
 	unlisten, err := rpc.Stop.Listen(env.Bus, r.stop)
 	if err != nil {
 		return err
