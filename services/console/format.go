@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/admission"
+	"github.com/openstation-dev/openstation/internal/cli/recordtext"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/report"
 )
@@ -21,7 +22,7 @@ func templateFuncs() template.FuncMap {
 		"money":    admission.Dollars,
 		"bytes":    report.FormatBytes,
 		"withCode": withCode,
-		"count":    formatCount,
+		"count":    recordtext.Count[int],
 		"short":    id.Short[string],
 		"icon":     icon,
 		"empty":    func(icon, title, next string) emptyView { return emptyView{Icon: icon, Title: title, Next: next} },
@@ -64,12 +65,4 @@ func formatDuration(d time.Duration) string {
 		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
 	}
 	return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
-}
-
-// formatCount returns "1 turn" or "2 turns".
-func formatCount(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

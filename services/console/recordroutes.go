@@ -91,7 +91,7 @@ func (t shownTurn) Preview() string {
 	case m == nil || m.TextOmitted:
 		return "(text not recorded)"
 	case strings.TrimSpace(m.Text) == "" && len(m.Attachments) > 0:
-		return "(" + formatCount(len(m.Attachments), "attachment") + ")"
+		return "(" + recordtext.Count(len(m.Attachments), "attachment") + ")"
 	}
 	return cmp.Or(previewOf(t.Message.Text), "(no text)")
 }

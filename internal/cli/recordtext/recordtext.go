@@ -104,7 +104,7 @@ func replyEntry(r *query.Reply, summary string, narration bool) entry {
 func fileNotes(files []query.File) (notes []string) {
 	for _, file := range files {
 		name := cmp.Or(file.Name, "(no name)")
-		notes = append(notes, fmt.Sprintf("File: %s (%s, %s)", name, file.MediaType, count(file.Size, "byte")))
+		notes = append(notes, fmt.Sprintf("File: %s (%s, %s)", name, file.MediaType, Count(file.Size, "byte")))
 	}
 	return notes
 }
@@ -154,10 +154,11 @@ func shortInput(call query.Call) string {
 		return whole
 	}
 	start := strings.ToValidUTF8(whole[:maxShortInput], "")
-	return fmt.Sprintf("%s… (%s)", start, count(len(whole)-len(start), "more byte"))
+	return fmt.Sprintf("%s… (%s)", start, Count(len(whole)-len(start), "more byte"))
 }
 
-func count[N int | int32 | int64](n N, noun string) string {
+// Count returns a number with its noun, such as "1 turn" or "2 turns".
+func Count[N int | int32 | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

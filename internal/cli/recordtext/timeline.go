@@ -133,7 +133,7 @@ func callEntries(number int, call query.TimedCall) []entry {
 		entries = append(entries, entry{time: call.Decision.Time, summary: decision(number, call)})
 	}
 	if r := call.Result; r != nil {
-		size := count(r.Size, "byte")
+		size := Count(r.Size, "byte")
 		if input(call.Call) == erased { // The result and its size were erased with the input.
 			size = erased
 		} else if call.Failed {
@@ -168,7 +168,7 @@ func deliveryEntry(d query.Delivery) entry {
 	if d.Error != "" {
 		return entry{time: d.Time, summary: "Delivery failed on " + place(d.Connector, d.Chat), quoted: d.Error}
 	}
-	return entry{time: d.Time, summary: "Delivered on " + place(d.Connector, d.Chat) + ", in " + count(d.Parts, "message")}
+	return entry{time: d.Time, summary: "Delivered on " + place(d.Connector, d.Chat) + ", in " + Count(d.Parts, "message")}
 }
 
 func between(from, to time.Time) string { return max(0, to.Sub(from)).Round(time.Millisecond).String() }
