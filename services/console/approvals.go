@@ -38,16 +38,18 @@ type approvalView struct {
 	Refusal string
 }
 
-type approvalAnswer struct{ Value, Label, Class string }
+type approvalAnswer struct{ command.Choice }
 
-func approvalAnswers() []approvalAnswer {
-	return []approvalAnswer{
-		{"once", "Allow once", "primary"}, {"session", "Allow for this session", ""}, {"deny", "Deny", "danger"},
+// Class returns the style of the answer's button.
+func (a approvalAnswer) Class() string {
+	switch a.Decision {
+	case pb.Decision_DECISION_ALLOW_ONCE:
+		return "primary"
+	case pb.Decision_DECISION_DENY:
+		return "danger"
 	}
+	return ""
 }
-
-// verdictText returns what a chat's button for the same answer would send.
-func verdictText(request, answer string) string { return "os:" + answer + ":" + request }
 
 func (c *console) approvalRequests() approval.Requests {
 	return approval.Requests{Store: c.stores, Bus: c.env.Bus}
@@ -95,11 +97,10 @@ func showApproval(r *request, waiting *pb.ApprovalRequest) approvalView {
 		shown.Refusal = string(approval.ErrViewingAs)
 		return shown
 	}
-	for _, answer := range approvalAnswers() {
-		_, decision, _ := command.ParseVerdict(verdictText(waiting.Id, answer.Value))
-		if err := approval.CheckConsoleAnswer(r.manifest, waiting, r.viewer.Person, decision); err == nil {
-			shown.Answers = append(shown.Answers, answer)
-		} else if decision == pb.Decision_DECISION_ALLOW_ONCE {
+	for _, choice := range command.Choices() {
+		if err := approval.CheckConsoleAnswer(r.manifest, waiting, r.viewer.Person, choice.Decision); err == nil {
+			shown.Answers = append(shown.Answers, approvalAnswer{choice})
+		} else if choice.Decision == pb.Decision_DECISION_ALLOW_ONCE {
 			shown.Refusal = err.Error()
 		}
 	}
@@ -108,7 +109,12 @@ func showApproval(r *request, waiting *pb.ApprovalRequest) approvalView {
 
 // answerApproval sends the bridge what a chat's button would. The bridge alone decides whether it counts.
 func (c *console) answerApproval(w http.ResponseWriter, r *request) error {
-	text := verdictText(r.PathValue("id"), r.PostFormValue("answer"))
+	var text string
+	for _, choice := range command.Choices() {
+		if choice.Word == r.PostFormValue("answer") {
+			text = choice.ButtonID(r.PathValue("id"))
+		}
+	}
 	if named, _, ok := command.ParseVerdict(text); !ok || named != r.PathValue("id") {
 		return fail(http.StatusBadRequest, "An answer needs a request's id, and must be once, session or deny.")
 	}

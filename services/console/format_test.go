@@ -20,7 +20,7 @@ func TestWithCode(t *testing.T) {
 
 func TestPreviewOfAnAnswerToAnApprovalRequest(t *testing.T) {
 	t.Parallel()
-	testkit.Equal(t, previewOf(verdictText("0123456789", "deny")), "(Deny, in answer to an approval request)")
-	testkit.Equal(t, previewOf(verdictText("0123456789", "session")), "(Allow, in answer to an approval request)")
+	testkit.Equal(t, previewOf("os:deny:0123456789"), "(Deny, in answer to an approval request)")
+	testkit.Equal(t, previewOf("os:session:0123456789"), "(Allow, in answer to an approval request)")
 	testkit.Equal(t, previewOf("os:deny:  that"), "os:deny: that")
 }

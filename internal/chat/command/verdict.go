@@ -8,15 +8,19 @@ import (
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
-type choice struct {
-	word, label string
-	decision    pb.Decision
+// A Choice is one of the answers to an approval request.
+type Choice struct {
+	// Word names the answer in a button's id.
+	Word, Label string
+	Decision    pb.Decision
 }
 
-func (c choice) buttonID(approval string) string { return "os:" + c.word + ":" + approval }
+// ButtonID returns the text that gives this answer to the request with that id.
+func (c Choice) ButtonID(approval string) string { return "os:" + c.Word + ":" + approval }
 
-func choices() []choice {
-	return []choice{
+// Choices returns the answers in the order of their buttons.
+func Choices() []Choice {
+	return []Choice{
 		{"once", "Allow once", pb.Decision_DECISION_ALLOW_ONCE},
 		{"session", "Allow for this session", pb.Decision_DECISION_ALLOW_SESSION},
 		{"deny", "Deny", pb.Decision_DECISION_DENY},
@@ -33,9 +37,9 @@ func NewApprovalID() string { return id.Random()[:approvalIDLength] }
 // ApprovalButtons returns a request's buttons. Each button's id contains the request's id, so a button
 // cannot answer a different request. Remember adds "Allow for this session".
 func ApprovalButtons(approval string, remember bool) (buttons []*pb.Button) {
-	for _, c := range choices() {
-		if remember || c.decision != pb.Decision_DECISION_ALLOW_SESSION {
-			buttons = append(buttons, &pb.Button{Id: c.buttonID(approval), Label: c.label})
+	for _, c := range Choices() {
+		if remember || c.Decision != pb.Decision_DECISION_ALLOW_SESSION {
+			buttons = append(buttons, &pb.Button{Id: c.ButtonID(approval), Label: c.Label})
 		}
 	}
 	return buttons
@@ -43,9 +47,9 @@ func ApprovalButtons(approval string, remember bool) (buttons []*pb.Button) {
 
 // FormatVerdict returns the id of the button that gives a request that decision, or "" if no button does.
 func FormatVerdict(approval string, decision pb.Decision) string {
-	for _, c := range choices() {
-		if c.decision == decision {
-			return c.buttonID(approval)
+	for _, c := range Choices() {
+		if c.Decision == decision {
+			return c.ButtonID(approval)
 		}
 	}
 	return ""
@@ -54,10 +58,10 @@ func FormatVerdict(approval string, decision pb.Decision) string {
 // ParseVerdict reads the id of an approval's button, pressed or typed.
 func ParseVerdict(text string) (approval string, decision pb.Decision, ok bool) {
 	text = strings.ToLower(strings.Trim(text, " \t\r\n\"“”`"))
-	for _, c := range choices() {
-		id, found := strings.CutPrefix(text, c.buttonID(""))
+	for _, c := range Choices() {
+		id, found := strings.CutPrefix(text, c.ButtonID(""))
 		if _, err := hex.DecodeString(id); found && err == nil && len(id) == approvalIDLength {
-			return id, c.decision, true
+			return id, c.Decision, true
 		}
 	}
 	return "", pb.Decision_DECISION_UNSPECIFIED, false
