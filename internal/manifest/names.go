@@ -89,9 +89,23 @@ func (v value) mailAddress() string {
 	return strings.ToLower(address.Address)
 }
 
+// isListenAddress refuses an empty address too, which net.Listen would take as any port on every interface.
+func isListenAddress(address string) bool {
+	_, _, err := net.SplitHostPort(address)
+	return err == nil
+}
+
+// CheckListenAddress checks the value of a `listen` key, once its variables have been resolved.
+func CheckListenAddress(key, address string) error {
+	if !isListenAddress(address) {
+		return fmt.Errorf("%s: %q is not a host and a port, such as %s", key, address, defaultListen)
+	}
+	return nil
+}
+
 func (v value) listenAddress() Template {
 	address := v.template()
-	if _, _, err := net.SplitHostPort(string(address)); err != nil && address != "" && len(address.Variables()) == 0 {
+	if !isListenAddress(string(address)) && address != "" && len(address.Variables()) == 0 {
 		v.fail(fmt.Sprintf("is %q", address), "write a host and a port, such as "+defaultListen)
 	}
 	return address

@@ -56,13 +56,9 @@ func Run(ctx context.Context, env *service.Runtime) error {
 			return err
 		}
 	}
-	address, err := env.Setting("connectors.http.listen", settings.Values["listen"])
+	listener, err := listen(env, settings.Values["listen"])
 	if err != nil {
 		return err
-	}
-	listener, err := listen(address)
-	if err != nil {
-		return fmt.Errorf("connectors.http.listen: %w", err)
 	}
 	defer listener.Close()
 	if a.client, err = connector.Open(ctx, env); err != nil {
@@ -71,12 +67,20 @@ func Run(ctx context.Context, env *service.Runtime) error {
 	return a.serve(ctx, listener)
 }
 
-func listen(address string) (net.Listener, error) {
-	// To net.Listen, an empty address is any port on every interface.
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, fmt.Errorf("%q is not a host and a port, such as 127.0.0.1:8080", address)
+func listen(env *service.Runtime, setting manifest.Template) (net.Listener, error) {
+	const key = "connectors.http.listen"
+	address, err := env.Setting(key, setting)
+	if err != nil {
+		return nil, err
 	}
-	return net.Listen("tcp", address)
+	if err := manifest.CheckListenAddress(key, address); err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	return listener, nil
 }
 
 func (a *api) serve(ctx context.Context, listener net.Listener) error {

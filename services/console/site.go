@@ -25,9 +25,8 @@ func readSettings(w service.Workspace, settings *manifest.Console) (address stri
 	if address, err = w.Setting("console.listen", settings.Listen); err != nil {
 		return "", nil, err
 	}
-	// To net.Listen, an empty address is any port on every interface.
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return "", nil, fmt.Errorf("console.listen: %q is not a host and a port, such as 127.0.0.1:8090", address)
+	if err := manifest.CheckListenAddress("console.listen", address); err != nil {
+		return "", nil, err
 	}
 	written, err := w.Setting("console.url", settings.URL)
 	if written == "" || err != nil {
