@@ -58,7 +58,7 @@ type Fault struct {
 // Intercept shows each call to a function, which returns nil to leave the call alone. The function may block
 // and may call the server. It replaces the previous one, and nil removes it.
 func (s *Server) Intercept(hook func(Call) *Fault) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.intercept = hook
 }
 
@@ -172,7 +172,7 @@ func (s *Server) serveAPI(w http.ResponseWriter, raw *http.Request, route string
 
 // serveCall counts a call, applies the test's fault, and runs apply under the lock.
 func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, call Call, apply func() *response) {
-	done := s.change()
+	done := s.mu.Change()
 	s.calls[call.Route]++
 	hook := s.intercept
 	done()
@@ -182,7 +182,7 @@ func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, call Call, ap
 	}
 	var result *response
 	if fault.Status == 0 || fault.Apply {
-		done := s.change()
+		done := s.mu.Change()
 		result = apply()
 		done()
 	}

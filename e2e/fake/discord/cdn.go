@@ -31,7 +31,7 @@ type attachment struct {
 // ExpireURLs makes the CDN refuse every attachment URL given out so far, although the time in its `ex` parameter
 // has not come. Fetching the message again gives a URL that works.
 func (s *Server) ExpireURLs() {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.urlsExpire = s.urlsExpire.Add(time.Second)
 }
 

@@ -69,7 +69,7 @@ func (c *channel) message(id ID) *Message {
 
 // AddChannel adds a channel to the guild. It uses the Name, Type and Parent of its argument.
 func (s *Server) AddChannel(c Channel) ID {
-	defer s.change()()
+	defer s.mu.Change()()
 	c.ID = s.newID(year)
 	s.channels[c.ID] = &channel{Channel: c}
 	s.dispatchChannel("CHANNEL_CREATE", s.channels[c.ID])
@@ -78,7 +78,7 @@ func (s *Server) AddChannel(c Channel) ID {
 
 // DeleteChannel deletes a thread, or a channel and its threads.
 func (s *Server) DeleteChannel(id ID) {
-	defer s.change()()
+	defer s.mu.Change()()
 	if c := s.channel(id); c.isThread() {
 		s.dispatchIn(c, "THREAD_DELETE", intentGuilds,
 			object(`{"id":"%s","guild_id":"%s","parent_id":"%s","type":%d}`, id, Guild, c.Parent, c.Type))
@@ -92,7 +92,7 @@ func (s *Server) DeleteChannel(id ID) {
 
 // Overwrite sets a channel's permission overwrite for a role or a member.
 func (s *Server) Overwrite(channelID, target ID, allow, deny Permissions) {
-	defer s.change()()
+	defer s.mu.Change()()
 	c, o := s.channel(channelID), overwrite{ID: target, Allow: allow, Deny: deny}
 	if s.role(target) == nil {
 		o.Type = 1

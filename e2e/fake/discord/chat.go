@@ -23,7 +23,7 @@ type usedNonce struct {
 
 // ExpireNonces forgets the nonces, as Discord does after a few minutes.
 func (s *Server) ExpireNonces() {
-	defer s.change()()
+	defer s.mu.Change()()
 	clear(s.nonces)
 }
 

@@ -111,7 +111,7 @@ func checkNamed(path, name, description string) *response {
 // Slash runs a slash command as a person. The values fill the command's options in order, and those must be
 // string options. It fails the test if Discord's app would not let the person send the command.
 func (s *Server) Slash(user, channelID ID, name string, values ...string) Interaction {
-	defer s.change()()
+	defer s.mu.Change()()
 	c := s.channel(channelID)
 	offered, context := s.commands[0], contextBotDM
 	if c.Type != DMChannel {

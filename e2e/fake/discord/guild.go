@@ -83,7 +83,7 @@ func (s *Server) createGuild() {
 
 // AddUser adds a person to the guild.
 func (s *Server) AddUser(name string) ID {
-	defer s.change()()
+	defer s.mu.Change()()
 	id := s.newID(year)
 	s.users[id] = &account{id: id, name: name}
 	return id
@@ -91,19 +91,19 @@ func (s *Server) AddUser(name string) ID {
 
 // SetNickname sets a member's name in the guild.
 func (s *Server) SetNickname(user ID, nick string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.user(user).nick = nick
 }
 
 // BlockDMs decides whether the bot's direct messages to a user fail with 50007.
 func (s *Server) BlockDMs(user ID, blocked bool) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.user(user).blocksDMs = blocked
 }
 
 // AddRole creates a role and gives it to some members.
 func (s *Server) AddRole(name string, permissions Permissions, members ...ID) ID {
-	defer s.change()()
+	defer s.mu.Change()()
 	r := &role{ID: s.newID(year), Name: name, Permissions: permissions, Position: len(s.roles)}
 	s.roles = append(s.roles, r)
 	s.dispatchRole("GUILD_ROLE_CREATE", r)
@@ -115,7 +115,7 @@ func (s *Server) AddRole(name string, permissions Permissions, members ...ID) ID
 
 // SetPermissions replaces the permissions of a role, such as BotRole, or Guild for @everyone.
 func (s *Server) SetPermissions(roleID ID, permissions Permissions) {
-	defer s.change()()
+	defer s.mu.Change()()
 	r := s.role(roleID)
 	r.Permissions = permissions
 	s.dispatchRole("GUILD_ROLE_UPDATE", r)
@@ -123,7 +123,7 @@ func (s *Server) SetPermissions(roleID ID, permissions Permissions) {
 
 // SetInGuild removes the bot from the guild, or invites it again.
 func (s *Server) SetInGuild(member bool) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.inGuild = member
 	if member {
 		s.dispatch("GUILD_CREATE", intentGuilds, s.guildCreateJSON())

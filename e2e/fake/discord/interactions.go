@@ -44,7 +44,7 @@ type interaction struct {
 // Press presses a button as a person. The message may be an earlier copy whose button has since been removed,
 // as on a screen that has not caught up.
 func (s *Server) Press(user ID, m Message, customID string) Interaction {
-	defer s.change()()
+	defer s.mu.Change()()
 	for _, row := range m.rows {
 		for _, b := range row.Components {
 			if b.CustomID == customID && !b.Disabled {
@@ -65,7 +65,7 @@ func (s *Server) Answered(i Interaction) int {
 
 // ExpireInteraction ends an interaction's token, as the passing of 15 minutes does.
 func (s *Server) ExpireInteraction(i Interaction) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.interactions[i.Token].created = time.Time{}
 }
 

@@ -4,7 +4,7 @@ import "time"
 
 // Say posts a message as a person, as OtherBot or as Webhook, and returns it with its id.
 func (s *Server) Say(m Message) Message {
-	defer s.change()()
+	defer s.mu.Change()()
 	return s.say(s.channel(m.Channel), m)
 }
 
@@ -25,7 +25,7 @@ func Voice(channelID, author ID, audio []byte, seconds float64) Message {
 
 // Edit changes the text of a person's message.
 func (s *Server) Edit(m Message, content string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	stored := s.stored(m)
 	stored.Content, stored.edited = content, time.Now()
 	stored.Edits++
@@ -35,7 +35,7 @@ func (s *Server) Edit(m Message, content string) {
 
 // Unfurl adds a link preview. Discord sends that as an update, although nobody edited the message.
 func (s *Server) Unfurl(m Message, preview Embed) {
-	defer s.change()()
+	defer s.mu.Change()()
 	stored := s.stored(m)
 	stored.Embeds = append(list(stored.Embeds), preview)
 	s.dispatchMessage("MESSAGE_UPDATE", stored)
@@ -43,13 +43,13 @@ func (s *Server) Unfurl(m Message, preview Embed) {
 
 // Delete deletes a message, as its author or a moderator would.
 func (s *Server) Delete(m Message) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.remove(s.stored(m))
 }
 
 // Redeliver sends a message's event again. Discord's documentation says that an event may come more than once.
 func (s *Server) Redeliver(m Message) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.dispatchMessage("MESSAGE_CREATE", s.stored(m))
 }
 

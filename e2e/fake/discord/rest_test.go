@@ -140,7 +140,7 @@ func TestRateLimit(t *testing.T) {
 	c.Configure(func(s *Settings) { s.RateLimits = true })
 	c.post(General, `{"content":"a"}`)
 	// The bucket must not refill while a loaded machine runs the test.
-	done := c.change()
+	done := c.mu.Change()
 	c.buckets[CreateMessage+General.String()].reset = time.Now().Add(time.Hour)
 	done()
 	for range 4 {

@@ -12,11 +12,10 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
+	"github.com/openstation-dev/openstation/e2e/fake/internal/monitor"
 )
 
 // An ID is a snowflake: a number that sorts by time. In JSON it is a string, and zero is null.
@@ -107,8 +106,7 @@ type Server struct {
 	cdn     string
 	stopped chan struct{}
 
-	mu           sync.Mutex
-	changed      chan struct{} // closed and replaced on each change
+	mu           monitor.Mutex
 	settings     Settings
 	serial       uint64
 	users        map[ID]*account
@@ -131,7 +129,7 @@ type Server struct {
 func New(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{
-		t: t, stopped: make(chan struct{}), changed: make(chan struct{}),
+		t: t, stopped: make(chan struct{}),
 		settings: Settings{
 			Token: Token, MessageContent: true, RateLimits: true, IdentifiesLeft: dailyIdentifies,
 			IdentifiesResetAfter: 24 * time.Hour, HeartbeatInterval: 41250 * time.Millisecond,
@@ -169,7 +167,7 @@ func (s *Server) Connector() string {
 
 // Configure changes the settings. The function must not call the server.
 func (s *Server) Configure(change func(*Settings)) {
-	defer s.change()()
+	defer s.mu.Change()()
 	change(&s.settings)
 }
 
@@ -185,31 +183,7 @@ func (s *Server) RelaxRateLimits() { s.Configure(func(c *Settings) { c.RateLimit
 // Await waits for a condition on the server's state.
 func (s *Server) Await(what string, holds func() bool) {
 	s.t.Helper()
-	giveUp := time.NewTimer(servicetest.Timeout)
-	defer giveUp.Stop()
-	for {
-		s.mu.Lock()
-		changed := s.changed
-		s.mu.Unlock()
-		if holds() {
-			return
-		}
-		select {
-		case <-changed:
-		case <-giveUp.C:
-			s.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-// change locks the server, and returns a function that unlocks it and wakes the callers of Await.
-func (s *Server) change() (done func()) {
-	s.mu.Lock()
-	return func() {
-		close(s.changed)
-		s.changed = make(chan struct{})
-		s.mu.Unlock()
-	}
+	s.mu.Await(s.t, what, holds)
 }
 
 // read locks the server, and returns a function that unlocks it. Unexported methods need the lock, except for

@@ -102,20 +102,20 @@ func (s *Server) AwaitOnline() {
 // EndSessions ends every session, and sends op 9 to those that are connected. The bot must identify again, and
 // the events that it has missed are gone.
 func (s *Server) EndSessions() {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.invalidate(false)
 	clear(s.sessions)
 }
 
 // InterruptSessions sends op 9 with true, which tells the bot to reconnect and resume.
 func (s *Server) InterruptSessions() {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.invalidate(true)
 }
 
 // Dispatch sends any JSON as an event to every session.
 func (s *Server) Dispatch(event, data string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.dispatch(event, 0, encode(json.RawMessage(data)))
 }
 

@@ -56,7 +56,7 @@ func (s *Server) Reconnect() { s.eachSocket(func(k *socket) { k.send(frame{Op: o
 func (s *Server) RequestHeartbeat() { s.eachSocket(func(k *socket) { k.send(frame{Op: opHeartbeat}) }) }
 
 func (s *Server) eachSocket(do func(*socket)) {
-	defer s.change()()
+	defer s.mu.Change()()
 	for _, k := range s.sockets {
 		do(k)
 	}
@@ -80,12 +80,12 @@ func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
 	defer close(gone)
 	go s.write(k, query.Get("compress"), gone)
 
-	done := s.change()
+	done := s.mu.Change()
 	s.sockets = append(s.sockets, k)
 	s.counts.Connections++
 	interval := s.settings.HeartbeatInterval
 	k.timeout = time.AfterFunc(interval+heartbeatGrace, func() {
-		defer s.change()()
+		defer s.mu.Change()()
 		k.close(closeTimedOut)
 	})
 	if query.Get("v") != "10" {
@@ -107,7 +107,7 @@ func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) disconnect(k *socket, code int) {
-	defer s.change()()
+	defer s.mu.Change()()
 	if k.session != nil && (code == websocket.CloseNormalClosure || code == websocket.CloseGoingAway) {
 		delete(s.sessions, k.session.id)
 	}
@@ -117,7 +117,7 @@ func (s *Server) disconnect(k *socket, code int) {
 }
 
 func (s *Server) receive(k *socket, data []byte, heartbeatInterval time.Duration) {
-	defer s.change()()
+	defer s.mu.Change()()
 	k.received = slices.DeleteFunc(k.received, func(at time.Time) bool { return time.Since(at) > time.Minute })
 	k.received = append(k.received, time.Now())
 	var f frame

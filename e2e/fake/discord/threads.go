@@ -12,7 +12,7 @@ import (
 
 // StartThread starts a thread from a message, as a person. The thread has the id of the message.
 func (s *Server) StartThread(by ID, from Message, name string) ID {
-	defer s.change()()
+	defer s.mu.Change()()
 	thread := Channel{ID: from.ID, Type: PublicThread, Name: name, Parent: from.Channel, Owner: s.user(by).id}
 	return s.startThread(thread, 0, s.stored(from)).ID
 }
@@ -20,7 +20,7 @@ func (s *Server) StartThread(by ID, from Message, name string) ID {
 // StartPost starts a thread that has no message in its parent, such as a forum post. The parent is the message's
 // Channel. It returns the first message, whose Channel is the thread. In a forum, both have the same id.
 func (s *Server) StartPost(name string, m Message) Message {
-	defer s.change()()
+	defer s.mu.Change()()
 	parent := s.channel(m.Channel)
 	thread := Channel{ID: s.newID(m.Age), Type: PublicThread, Name: name, Parent: parent.ID, Owner: s.user(m.Author).id}
 	if parent.Type == Forum {
@@ -31,13 +31,13 @@ func (s *Server) StartPost(name string, m Message) Message {
 
 // Archive archives a thread. The next post reopens it.
 func (s *Server) Archive(thread ID) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.setArchived(s.channel(thread), true, s.channel(thread).Locked)
 }
 
 // Lock archives and locks a thread, so that the bot cannot post in it.
 func (s *Server) Lock(thread ID) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.setArchived(s.channel(thread), true, true)
 }
 

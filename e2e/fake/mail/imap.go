@@ -13,12 +13,9 @@ import (
 
 // Deliver puts a mail in the inbox, dated now, and returns its UID.
 func (s *Server) Deliver(raw string) uint32 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	defer s.mu.Change()()
 	stored, err := s.user.Append("INBOX", strings.NewReader(raw), &imap.AppendOptions{})
 	servicetest.Must(s.t, err)
-	close(s.changed)
-	s.changed = make(chan struct{})
 	return uint32(stored.UID)
 }
 
@@ -144,9 +141,7 @@ func (c *imapSession) Fetch(w *imapserver.FetchWriter, mails imap.NumSet, option
 // Idle also reports mail that came just before it began, as real servers do.
 func (c *imapSession) Idle(w *imapserver.UpdateWriter, stop <-chan struct{}) error {
 	for {
-		c.server.mu.Lock()
-		changed := c.server.changed
-		c.server.mu.Unlock()
+		changed := c.server.mu.Changed()
 		if err := c.Poll(w, true); err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ package mail
 import (
 	"fmt"
 	"net"
-	"sync"
 	"testing"
 
 	"github.com/emersion/go-imap/v2"
@@ -14,6 +13,7 @@ import (
 	"github.com/emersion/go-imap/v2/imapserver/imapmemserver"
 	"github.com/emersion/go-smtp"
 
+	"github.com/openstation-dev/openstation/e2e/fake/internal/monitor"
 	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 )
 
@@ -35,8 +35,7 @@ type Server struct {
 	t    testing.TB
 	user *imapmemserver.User
 
-	mu       sync.Mutex
-	changed  chan struct{} // closed and replaced on each delivery
+	mu       monitor.Mutex
 	sessions map[*imapSession]bool
 	down     imap.ResponseCode
 	needsID  bool
@@ -52,7 +51,7 @@ type Server struct {
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{
-		t: t, user: imapmemserver.NewUser(Address, Password), changed: make(chan struct{}),
+		t: t, user: imapmemserver.NewUser(Address, Password),
 		sessions: map[*imapSession]bool{}, broken: map[uint32]bool{}, bodies: map[uint32]bool{},
 		sent: map[string][]Sent{},
 	}

@@ -32,7 +32,7 @@ type Fault struct {
 // Intercept passes every call to decide, which may block, and which returns nil to let the call
 // through. Intercept(nil) stops this.
 func (s *Server) Intercept(decide func(Call) *Fault) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.intercept = decide
 }
 
@@ -114,7 +114,7 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	done := s.change()
+	done := s.mu.Change()
 	answer := s.answer(call, token)
 	w.Header().Set("X-OAuth-Scopes", strings.Join(s.scopes, ","))
 	see := s.onPost
@@ -137,7 +137,7 @@ func respond(w http.ResponseWriter, answer response) {
 // failed counts a call, and answers it if it is to fail.
 func (s *Server) failed(w http.ResponseWriter, call Call) bool {
 	limit := call.Method + " " + call.Args.Get("channel")
-	done := s.change()
+	done := s.mu.Change()
 	s.calls[call.Method]++
 	decide, early := s.intercept, time.Until(s.notBefore[limit])
 	done()
@@ -152,7 +152,7 @@ func (s *Server) failed(w http.ResponseWriter, call Call) bool {
 	case fault == nil:
 		return false
 	case fault.RetryAfter > 0:
-		defer s.change()()
+		defer s.mu.Change()()
 		s.notBefore[limit] = time.Now().Add(fault.RetryAfter)
 		w.Header().Set("Retry-After", strconv.Itoa(int(fault.RetryAfter.Seconds())))
 		w.WriteHeader(http.StatusTooManyRequests)

@@ -80,7 +80,7 @@ func kind(channel string) (channelType, family string) {
 // Say posts a message from a user or another bot, sends its events, and returns
 // it with its ts.
 func (s *Server) Say(m Message) Message {
-	defer s.change()()
+	defer s.mu.Change()()
 	if home := s.App.Features.Home; strings.HasPrefix(m.Channel, "D") && (!home.Messages || home.ReadOnly) {
 		s.t.Error("slack: the app manifest lets nobody send the bot a direct message")
 	}
@@ -90,13 +90,13 @@ func (s *Server) Say(m Message) Message {
 
 // Withhold posts a message, and returns the events for it instead of sending them.
 func (s *Server) Withhold(m Message) []Event {
-	defer s.change()()
+	defer s.mu.Change()()
 	return s.events(s.add(&m))
 }
 
 // Emit sends events, each under a new event id.
 func (s *Server) Emit(events ...Event) {
-	defer s.change()()
+	defer s.mu.Change()()
 	for _, e := range events {
 		s.emit(e)
 	}
@@ -104,13 +104,13 @@ func (s *Server) Emit(events ...Event) {
 
 // Redeliver sends a message's events again.
 func (s *Server) Redeliver(m Message) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.announce(s.find(m.Channel, m.TS))
 }
 
 // Edit changes a message's text, as its author.
 func (s *Server) Edit(m Message, text string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	stored := s.find(m.Channel, m.TS)
 	before := s.event(stored)
 	stored.Text, stored.edited = text, &edit{m.User, s.newTS()}
@@ -119,7 +119,7 @@ func (s *Server) Edit(m Message, text string) {
 
 // Unfurl adds a link preview to a message, which Slack also reports as a change.
 func (s *Server) Unfurl(m Message, url string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	stored := s.find(m.Channel, m.TS)
 	before := s.event(stored)
 	stored.Attachments = append(slices.Clip(stored.Attachments), Attachment{FromURL: url, Text: "a preview"})
@@ -128,7 +128,7 @@ func (s *Server) Unfurl(m Message, url string) {
 
 // ChangeID gives a channel a new id, as Slack does when the channel is first shared.
 func (s *Server) ChangeID(channel, newID string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.channels[newID] = s.channels[channel]
 	delete(s.channels, channel)
 	for _, m := range s.channels[newID] {
@@ -141,7 +141,7 @@ func (s *Server) ChangeID(channel, newID string) {
 
 // Press presses a button under one of the bot's messages.
 func (s *Server) Press(user string, on Message, value string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	i := slices.IndexFunc(on.Buttons, func(b Button) bool { return b.Value == value })
 	if i < 0 || !s.App.Settings.Interactivity.Enabled {
 		s.t.Errorf("slack: the button %q cannot be pressed: it is not among %v, or the app is not interactive", value,

@@ -66,7 +66,7 @@ func (s *Server) serveUpload(w http.ResponseWriter, r *http.Request) {
 		defer part.Close()
 		content, err = io.ReadAll(part)
 	}
-	defer s.change()()
+	defer s.mu.Change()()
 	f := s.files[r.PathValue("id")]
 	if err != nil || f == nil || f.Size != len(content) {
 		http.Error(w, "not the file that was announced", http.StatusBadRequest)

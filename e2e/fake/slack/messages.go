@@ -100,7 +100,7 @@ func (s *Server) AwaitReply(channel, thread, text string) (reply Message) {
 
 // OnPost calls see with each new post by the bot, before the bot gets the response.
 func (s *Server) OnPost(see func(Message)) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.onPost = see
 }
 

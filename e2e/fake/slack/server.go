@@ -13,12 +13,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/openstation-dev/openstation/e2e/fake/internal/monitor"
 	"github.com/openstation-dev/openstation/e2e/harness"
 	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 )
@@ -73,8 +73,7 @@ type Server struct {
 	t    testing.TB
 	base string
 
-	mu        sync.Mutex
-	changed   chan struct{} // closed and replaced on each change
+	mu        monitor.Mutex
 	serial    int
 	lastTS    time.Time
 	statuses  map[threadID]Status
@@ -94,7 +93,7 @@ type Server struct {
 func New(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{
-		t: t, changed: make(chan struct{}), used: map[string]bool{}, names: map[string]string{BotUser: BotName},
+		t: t, used: map[string]bool{}, names: map[string]string{BotUser: BotName},
 		channels: map[string][]*Message{}, files: map[string]*File{}, calls: map[string]int{},
 		notBefore: map[string]time.Time{}, statuses: map[threadID]Status{},
 		sockets: sockets{tickets: map[string]bool{}, unacked: map[string]*envelope{}},
@@ -128,19 +127,19 @@ func (s *Server) Connector() string {
 
 // SetName gives a user a display name.
 func (s *Server) SetName(user, name string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.names[user] = name
 }
 
 // Grant gives the bot a scope.
 func (s *Server) Grant(scope string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.scopes = append(s.scopes, scope)
 }
 
 // Revoke takes a scope from the bot.
 func (s *Server) Revoke(scope string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.scopes = slices.DeleteFunc(s.scopes, func(granted string) bool { return granted == scope })
 }
 
@@ -162,31 +161,7 @@ func (s *Server) Calls(method string) int {
 // Await waits for a condition on the server's state.
 func (s *Server) Await(what string, holds func() bool) {
 	s.t.Helper()
-	giveUp := time.NewTimer(servicetest.Timeout)
-	defer giveUp.Stop()
-	for {
-		s.mu.Lock()
-		changed := s.changed
-		s.mu.Unlock()
-		if holds() {
-			return
-		}
-		select {
-		case <-changed:
-		case <-giveUp.C:
-			s.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-// change locks the server, and returns what unlocks it and wakes those who wait.
-func (s *Server) change() (done func()) {
-	s.mu.Lock()
-	return func() {
-		close(s.changed)
-		s.changed = make(chan struct{})
-		s.mu.Unlock()
-	}
+	s.mu.Await(s.t, what, holds)
 }
 
 // The methods below need the lock.

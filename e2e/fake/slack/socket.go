@@ -47,13 +47,13 @@ type envelope struct {
 
 // Envelope sends any JSON as an envelope's payload.
 func (s *Server) Envelope(kind, payload string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.enqueue(kind, json.RawMessage(payload))
 }
 
 // Frame sends bytes as they are to the open sockets.
 func (s *Server) Frame(frame string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	for _, socket := range s.open {
 		socket.send([]byte(frame))
 	}
@@ -64,7 +64,7 @@ func (s *Server) Disconnect() { s.Frame(`{"type":"disconnect","reason":"refresh_
 
 // CutSockets closes the open sockets without a disconnect message.
 func (s *Server) CutSockets() {
-	defer s.change()()
+	defer s.mu.Change()()
 	for _, socket := range s.open {
 		_ = socket.conn.Close()
 	}
@@ -72,7 +72,7 @@ func (s *Server) CutSockets() {
 
 // Silence leaves the sockets open, but sends them no more frames or pings.
 func (s *Server) Silence() {
-	defer s.change()()
+	defer s.mu.Change()()
 	for _, socket := range s.open {
 		socket.silent = true
 	}
@@ -81,7 +81,7 @@ func (s *Server) Silence() {
 // RetryMissed sends the events that found no socket open, newest first. Slack does not send them when a
 // socket opens. It retries each on its own schedule, and gives up after five minutes.
 func (s *Server) RetryMissed() {
-	defer s.change()()
+	defer s.mu.Change()()
 	missed := s.missed
 	s.missed = nil
 	for _, e := range slices.Backward(missed) {
@@ -120,7 +120,7 @@ func (s *Server) AwaitAcks() {
 }
 
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
-	done := s.change()
+	done := s.mu.Change()
 	valid := s.tickets[r.PathValue("ticket")]
 	delete(s.tickets, r.PathValue("ticket"))
 	done()
@@ -153,7 +153,7 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) attach(k *socket) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.open = append(s.open, k)
 	s.opened++
 	k.send(encode(struct {
@@ -163,12 +163,12 @@ func (s *Server) attach(k *socket) {
 }
 
 func (s *Server) detach(k *socket) {
-	defer s.change()()
+	defer s.mu.Change()()
 	s.open = slices.DeleteFunc(s.open, func(other *socket) bool { return other == k })
 }
 
 func (s *Server) acknowledge(id string) {
-	defer s.change()()
+	defer s.mu.Change()()
 	if !strings.HasPrefix(id, "envelope-") {
 		s.t.Errorf("slack: got an acknowledgement of %q, which was never sent", id)
 	}
@@ -237,7 +237,7 @@ func (s *Server) transmit(e *envelope) {
 	e.sent = true
 	s.open[len(s.open)-1].send(encode(e))
 	e.timer = time.AfterFunc(ackDeadline, func() {
-		defer s.change()()
+		defer s.mu.Change()()
 		if s.unacked[e.ID] == nil {
 			return
 		}

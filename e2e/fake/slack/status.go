@@ -24,7 +24,7 @@ func (s *Server) Status(parent Message) Status {
 
 // Stop presses Slack's own Stop button in the thread under parent. The status stays as it is.
 func (s *Server) Stop(user string, parent Message) {
-	defer s.change()()
+	defer s.mu.Change()()
 	if s.statuses[threadID{parent.Channel, parent.TS}].Session != "processing" ||
 		!slices.Contains(s.App.Settings.Events.Bot, "agent_session_stopped") {
 		s.t.Error("slack: the thread shows no Stop button")
