@@ -1,9 +1,11 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
+	"github.com/openstation-dev/openstation/internal/note"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -12,8 +14,8 @@ import (
 type StateBucket = store.Bucket[string, *pb.Note]
 
 // DecodeState returns the zero value for a missing record.
-func DecodeState[T any](note *pb.Note) (value T) {
-	_ = json.Unmarshal([]byte(note.GetValue()), &value)
+func DecodeState[T any](stored *pb.Note) (value T) {
+	_ = json.Unmarshal([]byte(stored.GetValue()), &value)
 	return value
 }
 
@@ -23,17 +25,31 @@ func GetState[T any](ctx context.Context, state *StateBucket, key string) (T, er
 	return DecodeState[T](entry.Record), err
 }
 
-// ChangeState edits a value, and stores it if it has changed.
+// SetState stores a value. It keeps the stored fields that only a newer release knows.
+func SetState[T any](ctx context.Context, state *StateBucket, key string, value T) error {
+	return writeState(ctx, state, key, func(*pb.Note) (T, bool) { return value, true })
+}
+
+// ChangeState edits a value, and stores it as [SetState] does if it has changed.
 func ChangeState[T any](ctx context.Context, state *StateBucket, key string, edit func(*T)) error {
-	_, err := state.Change(ctx, key, func(note *pb.Note) *pb.Note {
-		value := DecodeState[T](note)
+	return writeState(ctx, state, key, func(stored *pb.Note) (T, bool) {
+		value := DecodeState[T](stored)
 		before, _ := json.Marshal(value) // The stored types hold nothing that could fail.
 		edit(&value)
 		after, _ := json.Marshal(value)
-		if string(after) == string(before) {
-			return nil
-		}
-		return &pb.Note{Value: string(after)}
+		return value, string(after) != string(before)
 	})
-	return err
+}
+
+func writeState[T any](
+	ctx context.Context, state *StateBucket, key string, next func(stored *pb.Note) (value T, write bool),
+) error {
+	var encodeErr error
+	_, err := state.Change(ctx, key, func(stored *pb.Note) (record *pb.Note) {
+		if value, write := next(stored); write {
+			record, encodeErr = note.Replace(stored, value)
+		}
+		return record
+	})
+	return cmp.Or(encodeErr, err)
 }

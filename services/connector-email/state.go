@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
-	"github.com/openstation-dev/openstation/internal/store"
-	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // A storedValue is one stored value, kept as JSON.
 type storedValue[T any] struct {
-	bucket *store.Bucket[string, *pb.Note]
+	bucket *connector.StateBucket
 	key    string
 }
 
@@ -78,9 +77,5 @@ func (n storedValue[T]) get(ctx context.Context) (value T, found bool, err error
 }
 
 func (n storedValue[T]) set(ctx context.Context, value T) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return n.bucket.Set(ctx, n.key, &pb.Note{Value: string(data)})
+	return connector.SetState(ctx, n.bucket, n.key, value)
 }
