@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/chat/reply"
@@ -32,11 +33,12 @@ const (
 )
 
 // A Reader reads how runs and their deliveries have ended. It needs the operator's or the console's rights
-// on NATS, and no running service. It is not safe for concurrent use.
+// on NATS, and no running service. It is safe for concurrent use.
 type Reader struct {
 	Shared    *store.Store
 	Scheduler *store.ConnectorStores
 
+	mu         sync.Mutex
 	connectors map[string]*store.ConnectorStores
 }
 
@@ -57,13 +59,12 @@ func (r *Reader) Delivery(ctx context.Context, turn id.Turn, name string) (Deliv
 	if err != nil {
 		return "", err
 	}
-	if r.connectors[name] == nil {
-		if r.connectors[name], err = r.Shared.ExistingConnectorStores(ctx, name); err != nil {
-			return "", err
-		}
+	stores, err := r.connectorStores(ctx, name)
+	if err != nil {
+		return "", err
 	}
 	var delivery store.Entry[id.Turn, *pb.Receipt]
-	if stores := r.connectors[name]; stores != nil { // A connector that has never run has no stores.
+	if stores != nil {
 		delivery, err = stores.Receipts.Get(ctx, id.ForTurn(name, connector.DeliveryKey(string(turn))))
 	}
 	switch state := connector.DeliveryStateOf(delivery.Record); {
@@ -86,6 +87,23 @@ func (r *Reader) Delivery(ctx context.Context, turn id.Turn, name string) (Deliv
 		}
 	}
 	return Sent, nil
+}
+
+// connectorStores returns nil for a connector that has never run, because it has no stores.
+func (r *Reader) connectorStores(ctx context.Context, name string) (stores *store.ConnectorStores, err error) {
+	r.mu.Lock()
+	stores = r.connectors[name]
+	r.mu.Unlock()
+	if stores != nil {
+		return stores, nil
+	}
+	if stores, err = r.Shared.ExistingConnectorStores(ctx, name); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.connectors[name] = stores
+	return stores, nil
 }
 
 // Outcome returns the OutcomeName of a run for which the scheduler keeps no note. It is "running" until the

@@ -9,17 +9,13 @@ import (
 	"github.com/openstation-dev/openstation/internal/store"
 )
 
-// countApprovals needs no live service, because requests wait through a restart. It opens the stores only if
-// they hold a request, because opening them creates those that are missing.
-func (s *Status) countApprovals(ctx context.Context, b *bus.Bus) error {
+func (s Storage) hasApprovals() bool {
 	hasRequests := func(size store.Size) bool { return size.Name == "approvals" && size.Records > 0 }
-	if !slices.ContainsFunc(s.Storage.Stores, hasRequests) {
-		return nil
-	}
-	stores, err := store.Open(ctx, b)
-	if err != nil {
-		return err
-	}
+	return slices.ContainsFunc(s.Stores, hasRequests)
+}
+
+// countApprovals needs no live service, because requests wait through a restart.
+func (s *Status) countApprovals(ctx context.Context, b *bus.Bus, stores *store.Store) error {
 	open, err := approval.Requests{Store: stores, Bus: b}.Open(ctx)
 	s.WaitingApprovals = len(open)
 	return err

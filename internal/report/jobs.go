@@ -65,6 +65,11 @@ func ReadJobs(ctx context.Context, b *bus.Bus, m *manifest.Manifest, now time.Ti
 	if err != nil {
 		return nil, err
 	}
+	return ReadJobsFrom(ctx, reader, m, now)
+}
+
+// ReadJobsFrom is [ReadJobs] for a caller that reads repeatedly, and keeps the stores open.
+func ReadJobsFrom(ctx context.Context, reader *jobs.Reader, m *manifest.Manifest, now time.Time) (*Jobs, error) {
 	leader, err := reader.Scheduler.Leases.Holder(ctx, "connector."+manifest.ConnectorScheduler)
 	if err != nil {
 		return nil, err

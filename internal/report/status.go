@@ -74,6 +74,17 @@ type Turn struct {
 // ReadStatus asks the live services, and reads the stores. What it cannot read becomes one of the
 // status's problems.
 func ReadStatus(ctx context.Context, b *bus.Bus, w service.Workspace) *Status {
+	return readStatus(ctx, b, nil, w)
+}
+
+// ReadStatusFrom is [ReadStatus] for a caller that reads repeatedly, and keeps the stores open.
+func ReadStatusFrom(ctx context.Context, b *bus.Bus, stores *store.Store, w service.Workspace) *Status {
+	return readStatus(ctx, b, stores, w)
+}
+
+// readStatus opens the stores if they are nil, but only if they are in use, because opening them creates those
+// that are missing.
+func readStatus(ctx context.Context, b *bus.Bus, stores *store.Store, w service.Workspace) *Status {
 	s := &Status{
 		Workspace: b.Namespace, Services: []Service{}, Running: []Turn{}, Waiting: []Turn{}, Problems: []Problem{},
 	}
@@ -89,15 +100,18 @@ func ReadStatus(ctx context.Context, b *bus.Bus, w service.Workspace) *Status {
 	defer cancel()
 	var err error
 	s.Storage, err = readStorage(ctx, b, w.Server)
+	if err == nil && stores == nil && (len(live) > 0 || s.Storage.hasApprovals()) {
+		stores, err = store.Open(ctx, b)
+	}
 	// Without a live service, any ticket in the pool is left over from a crash.
 	if err == nil && len(live) > 0 {
-		err = s.readTurns(ctx, b)
+		err = s.readTurns(ctx, stores)
 	}
-	if err == nil {
-		err = s.countApprovals(ctx, b)
+	if err == nil && s.Storage.hasApprovals() {
+		err = s.countApprovals(ctx, b, stores)
 	}
 	if err == nil && len(live) > 0 {
-		err = s.checkReminders(ctx, b, m, live)
+		err = s.checkReminders(ctx, stores, m, live)
 	}
 	if err != nil {
 		s.addProblem(NATS, "the stores cannot be read: "+err.Error(), "read the NATS server's log")
@@ -120,11 +134,7 @@ func gatherPresence(ctx context.Context, b *bus.Bus, m *manifest.Manifest) []*pb
 	return slices.CompactFunc(live, func(a, b *pb.Presence) bool { return a.Instance == b.Instance })
 }
 
-func (s *Status) readTurns(ctx context.Context, b *bus.Bus) error {
-	stores, err := store.Open(ctx, b)
-	if err != nil {
-		return err
-	}
+func (s *Status) readTurns(ctx context.Context, stores *store.Store) error {
 	pool, err := permit.Read(ctx, stores)
 	for _, ticket := range pool.GetTickets() {
 		turn := Turn{ID: ticket.Turn, Agent: ticket.Agent, Background: ticket.Background}

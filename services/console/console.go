@@ -10,12 +10,14 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/jobs"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/store"
 	"github.com/openstation-dev/openstation/services/console/internal/chat"
@@ -40,6 +42,7 @@ type console struct {
 	pages   templates
 	assets  assets
 	status  statusCache
+	jobs    atomic.Pointer[jobs.Reader]
 	// running ends when the console begins to shut down.
 	running context.Context
 	// background is for goroutines that outlive a request. They must end when running does.

@@ -37,8 +37,24 @@ type jobView struct {
 // IsSoon reports whether the next run is near enough for a page to say how long it is until then.
 func (j jobView) IsSoon() bool { return j.Next != nil && time.Until(*j.Next) < 7*24*time.Hour }
 
+// openJobs opens the jobs' stores on first use. A console whose Jobs page nobody visits does not need them.
+func (c *console) openJobs(ctx context.Context) (*jobs.Reader, error) {
+	if reader := c.jobs.Load(); reader != nil {
+		return reader, nil
+	}
+	reader, err := jobs.OpenReader(ctx, c.env.Bus)
+	if err == nil {
+		c.jobs.Store(reader)
+	}
+	return reader, err
+}
+
 func (c *console) jobsPage(r *request) (page, error) {
-	all, err := report.ReadJobs(r.Context(), c.env.Bus, r.manifest, time.Now())
+	reader, err := c.openJobs(r.Context())
+	if err != nil {
+		return page{}, err
+	}
+	all, err := report.ReadJobsFrom(r.Context(), reader, r.manifest, time.Now())
 	if err != nil {
 		return page{}, err
 	}

@@ -43,7 +43,7 @@ func (c *console) latestStatus() *report.Status {
 func (c *console) readStatus() {
 	ctx, cancel := c.whileConnected(c.running, requestTimeout)
 	defer cancel()
-	status := report.ReadStatus(ctx, c.env.Bus, c.env.Workspace)
+	status := report.ReadStatusFrom(ctx, c.env.Bus, c.stores, c.env.Workspace)
 	c.status.mu.Lock()
 	defer c.status.mu.Unlock()
 	c.status.reading = false
