@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/markdown"
@@ -15,12 +16,19 @@ import (
 // maxNamed is how many approvers a text lists.
 const maxNamed = 20
 
-// askedBy starts the list that follows the call in a copy.
-const askedBy = "- Asked by: "
+const (
+	// askedBy starts the list that follows the call in a copy.
+	askedBy = "- Asked by: "
+
+	// DeadlineIn recognises the texts by these parts.
+	copyOpening, copyDeadline = "I need approval to use ", "- Open until: "
+	waitOpening, waitDeadline = "I am waiting for ", ", until "
+	deadlineLayout            = "2 Jan 2006 15:04 UTC"
+)
 
 // Copy returns a request as it is shown to its approvers.
 func Copy(r *pb.ApprovalRequest) *pb.Approval {
-	text := fmt.Sprintf("I need approval to use `%s`:\n\n%s", r.Tool, markdown.Code(r.Shown))
+	text := fmt.Sprintf(copyOpening+"`%s`:\n\n%s", r.Tool, markdown.Code(r.Shown))
 	if r.Opaque {
 		text += "\n\nIt cannot be checked for staying inside the workspace, so read it with care."
 	}
@@ -28,7 +36,7 @@ func Copy(r *pb.ApprovalRequest) *pb.Approval {
 		askedBy + markdown.Escape(Requester(r)),
 		"- Agent: " + markdown.Escape(r.Turn.Agent),
 		"- Who may answer: " + markdown.Escape(WhoMayAnswer(r)),
-		"- Open until: " + Deadline(r),
+		copyDeadline + Deadline(r),
 	}, "\n")
 	return &pb.Approval{Id: r.Id, Text: text, Buttons: command.ApprovalButtons(r.Id, r.Remember)}
 }
@@ -82,11 +90,30 @@ func WhoMayAnswer(r *pb.ApprovalRequest) string {
 }
 
 // Deadline returns the time at which a request expires, for people.
-func Deadline(r *pb.ApprovalRequest) string { return r.Expires.AsTime().Format("2 Jan 2006 15:04 UTC") }
+func Deadline(r *pb.ApprovalRequest) string { return r.Expires.AsTime().Format(deadlineLayout) }
+
+// DeadlineIn finds the deadline in the text of a [Copy] or of [WaitsFor]. It also returns the deadline as it is
+// written there, which is the last time in the text.
+func DeadlineIn(text string) (deadline time.Time, written string, ok bool) {
+	label := copyDeadline
+	if strings.HasPrefix(text, waitOpening) {
+		label = waitDeadline
+	} else if !strings.HasPrefix(text, copyOpening) {
+		return time.Time{}, "", false
+	}
+	// The search is from the end, because a call's input can hold anything.
+	start := strings.LastIndex(text, label)
+	if start < 0 {
+		return time.Time{}, "", false
+	}
+	written = strings.SplitAfterN(text[start+len(label):], " UTC", 2)[0]
+	deadline, err := time.Parse(deadlineLayout, written)
+	return deadline, written, err == nil
+}
 
 // WaitsFor is the Markdown that tells the sender of another message why the conversation is busy.
 func WaitsFor(r *pb.ApprovalRequest) string {
-	return fmt.Sprintf("I am waiting for %s to approve a call to `%s`, until %s. To withdraw it, send %sstop.",
+	return fmt.Sprintf(waitOpening+"%s to approve a call to `%s`"+waitDeadline+"%s. To withdraw it, send %sstop.",
 		markdown.Escape(WhoMayAnswer(r)), r.Tool, Deadline(r), cmp.Or(r.Turn.Envelope.CommandMark, "/"))
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/approval"
@@ -89,6 +90,9 @@ func showChatEntry(v viewer, entry chat.Entry, pressed []string) chatEntryView {
 	default:
 		shown.HTML, shown.Notice = template.HTML(entry.HTML()), entry.Status != pb.Status_STATUS_ANSWERED
 	}
+	if shown.Approval || entry.RecordedAs == "" { // An agent's reply is in the record, and is shown as it was written.
+		shown.HTML = withLocalDeadline(shown.HTML, entry.Text)
+	}
 	for _, file := range entry.Files {
 		shown.Files = append(shown.Files, chatFileView{Name: file.Name, Size: uint64(file.Size)})
 	}
@@ -97,6 +101,19 @@ func showChatEntry(v viewer, entry chat.Entry, pressed []string) chatEntryView {
 		shown.Buttons = append(shown.Buttons, chatButtonView{ID: button.Id, Label: button.Label, Pressed: isLast})
 	}
 	return shown
+}
+
+// withLocalDeadline makes an approval request's deadline appear in the reader's time zone. Page is the rendered text.
+func withLocalDeadline(page template.HTML, text string) template.HTML {
+	deadline, written, ok := approval.DeadlineIn(text)
+	if !ok {
+		return page
+	}
+	start := strings.LastIndex(string(page), written)
+	if start < 0 {
+		return page
+	}
+	return page[:start] + dateAndTime(deadline) + page[start+len(written):]
 }
 
 // showChatTurn describes a turn. Its progress is nil until the pipeline has reported any.

@@ -15,7 +15,7 @@ import (
 // templateFuncs returns the functions that every template may call.
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"time":     func(t time.Time) template.HTML { return timeElement(t, "datetime", "2 Jan 2006, 15:04 UTC") },
+		"time":     dateAndTime,
 		"clock":    func(t time.Time) template.HTML { return timeElement(t, "clock", "15:04:05 UTC") },
 		"ago":      func(t time.Time) template.HTML { return timeElement(t, "relative", "2 Jan 2006, 15:04 UTC") },
 		"duration": formatDuration,
@@ -31,6 +31,10 @@ func templateFuncs() template.FuncMap {
 
 // emptyView is the data of the template "empty". Next says what the reader can do about it.
 type emptyView struct{ Icon, Title, Next string }
+
+func dateAndTime(t time.Time) template.HTML {
+	return timeElement(t, "datetime", "2 Jan 2006, 15:04 UTC")
+}
 
 // timeElement shows a time in UTC, which the script rewrites for the reader's zone. The zero time is a dash.
 func timeElement(t time.Time, style, layout string) template.HTML {
