@@ -119,6 +119,34 @@ func TestDeliveriesFindTheirChatAndKeepToTheRateLimits(t *testing.T) {
 	s.deliver(thread, text(strings.Repeat("twin"+strings.Repeat("x", 1500)+"\n\n", 2)))
 	s.awaitAnswered()
 	testkit.Equal(t, s.count(thread, "twin"), 2, "the parts")
+
+	// A part that failed is sent again, although another reply has since posted the same text in its chat. A
+	// person's id and the id of their DM are two conversations for the connector, so neither waits for the other.
+	var first sync.Once
+	failed, posted := make(chan struct{}), make(chan struct{})
+	s.Intercept(func(call discord.Call) (fault *discord.Fault) {
+		switch call.Route {
+		case discord.CreateMessage:
+			first.Do(func() {
+				fault = &discord.Fault{Status: http.StatusBadGateway}
+				close(failed)
+			})
+		case discord.GetHistory:
+			select {
+			case <-posted:
+			default:
+				fault = &discord.Fault{Status: http.StatusBadGateway}
+			}
+		}
+		return fault
+	})
+	s.deliver(ada, text("All is well."))
+	servicetest.Receive(t, "the first attempt", failed)
+	s.deliver(s.DM(ada), text("All is well."))
+	s.AwaitReply(s.DM(ada), "All is well.")
+	close(posted)
+	s.awaitAnswered()
+	testkit.Equal(t, s.count(s.DM(ada), "All is well."), 2, "the replies")
 }
 
 func TestASlowAnswerInAnotherChatDoesNotMakeAFailedPartCountAsSent(t *testing.T) {

@@ -43,16 +43,8 @@ func (c *channel) beginAttempt(r connector.Reply, part int) (attempt, error) {
 		return a, nil
 	}
 	// The last message that was sent is excluded, because it may have the same text as this one.
-	after := max(snowflakeAt(time.Now().Add(-maxClockSkew)), snowflake(c.lastSent.Load()))
+	after := max(snowflakeAt(time.Now().Add(-maxClockSkew)), c.posts.highestID())
 	return a, r.SaveSendNote(a.nonce + " " + after.String())
-}
-
-// noteSent never lowers lastSent. Answers from different chats arrive in any order, and a retry can find an
-// old message.
-func (c *channel) noteSent(id snowflake) {
-	for last := c.lastSent.Load(); last < uint64(id); last = c.lastSent.Load() {
-		c.lastSent.CompareAndSwap(last, uint64(id))
-	}
 }
 
 // findSent returns the message that an earlier attempt has posted, or zero. The history has no nonces, so it
@@ -66,11 +58,19 @@ func (c *channel) findSent(ctx context.Context, channel snowflake, d draft) (sno
 		return 0, nil
 	}
 	for i := range messages {
-		if m := &messages[i]; m.Author.ID == c.self.bot.ID && d.matches(m) {
+		m := &messages[i]
+		if m.Author.ID == c.self.bot.ID && d.matches(m) && !c.posts.carriesAnotherPart(m.ID, d.nonce) {
 			return m.ID, nil
 		}
 	}
 	return 0, err
+}
+
+func (d draft) contentIn(channel snowflake) postContent {
+	if d.file != nil {
+		return postContent{channel: channel, fileSize: d.file.size}
+	}
+	return postContent{channel: channel, text: strings.TrimSpace(d.text)}
 }
 
 // matches compares a file by its size, because Discord changes some characters of a file's name.

@@ -4,7 +4,6 @@ package discord
 
 import (
 	"context"
-	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -42,8 +41,7 @@ type channel struct {
 	directory *directory
 	// uploads limits the bytes of the files that are being sent, because the library holds each in memory.
 	uploads *semaphore.Weighted
-	// lastSent is the highest id of the messages that this process has sent, in any chat.
-	lastSent atomic.Uint64
+	posts   knownPosts
 }
 
 var _ interface {

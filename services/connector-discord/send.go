@@ -162,6 +162,11 @@ func (d draft) body(movedFrom snowflake) *messageBody {
 
 // create posts a message, unless an earlier attempt already has.
 func (c *channel) create(ctx context.Context, channel snowflake, d draft, body *messageBody) (snowflake, error) {
+	unlock, err := c.posts.lock(ctx, d.contentIn(channel))
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
 	id, err := c.findSent(ctx, channel, d)
 	if id == 0 && err == nil {
 		var sent message
@@ -173,7 +178,7 @@ func (c *channel) create(ctx context.Context, channel snowflake, d draft, body *
 		id = sent.ID
 	}
 	if err == nil {
-		c.noteSent(id)
+		c.posts.add(id, d.nonce)
 	}
 	return id, err
 }
