@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/openstation-dev/openstation/internal/chat/reply"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -37,7 +38,8 @@ type FileSender interface {
 
 // ChatParts plans a reply for a chat: its text, with the buttons under the
 // last message, and then its files. Text that would flood the chat is sent as
-// its beginning and a file of the whole.
+// its beginning and a file of the whole. An approval request is never shortened,
+// because its buttons would then be under a part of the call.
 func ChatParts(chat Chat, r Reply) []Part {
 	buttons, hasButtons := chat.(ButtonSender)
 	files, hasFiles := chat.(FileSender)
@@ -59,9 +61,9 @@ func ChatParts(chat Chat, r Reply) []Part {
 
 	texts := chat.Split(source)
 	if len(texts) == 0 && len(r.Buttons) > 0 {
-		texts = chat.Split("Choose an option:")
+		texts = chat.Split(reply.OnlyButtons)
 	}
-	if needsFile(chat, texts) {
+	if hasFiles && len(texts) > maxChatMessages && r.Approval == "" {
 		texts = texts[:1]
 		whole := &pb.File{Name: "reply.md", MediaType: "text/markdown", Size: int64(len(source))}
 		attached = slices.Insert(attached, 0, func(ctx context.Context) error {
@@ -92,17 +94,16 @@ func ChatParts(chat Chat, r Reply) []Part {
 	return append(parts, attached...)
 }
 
-// needsFile reports whether a reply is sent as its first message and a file of the whole.
-func needsFile(chat Chat, texts []markdown.Part) bool {
-	_, hasFiles := chat.(FileSender)
-	return hasFiles && len(texts) > maxChatMessages
-}
+// pressedMark starts the label of the button that was pressed last. Its no-break space tells it from a
+// check mark that the agent wrote.
+const pressedMark = "✓\u00a0"
 
-// lastText returns the text of the last message that ChatParts plans for Markdown that is not empty.
-func lastText(chat Chat, source string) markdown.Part {
-	texts := chat.Split(source)
-	if needsFile(chat, texts) {
-		return texts[0]
+// MarkPressed returns a button's label with a check mark if pressed is set, and without one otherwise. It is for
+// a chat that shows nothing for a press.
+func MarkPressed(label string, pressed bool) string {
+	label = strings.TrimPrefix(label, pressedMark)
+	if pressed {
+		return pressedMark + label
 	}
-	return texts[len(texts)-1]
+	return label
 }

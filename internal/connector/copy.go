@@ -168,8 +168,8 @@ func (c approvalCopy) showDecision(decision string) error {
 		return c.send(ctx, func(ctx context.Context) error { return follower.FollowUp(ctx, c.request, decision) })
 	case edits && receipt.CopyMessage != "":
 		err := c.send(ctx, func(ctx context.Context) error {
-			text := lastText(editor, c.request.Markdown())
-			return editor.ShowDecision(ctx, c.address, receipt.CopyMessage, text, decision)
+			texts := editor.Split(c.request.Markdown())
+			return editor.ShowDecision(ctx, c.address, receipt.CopyMessage, texts[len(texts)-1], decision)
 		})
 		if !isPermanent(err) {
 			return err

@@ -12,11 +12,11 @@ import (
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
-// These texts are the reply when the agent wrote nothing but blocks.
-const (
-	onlyButtons = "Choose an option:"
-	emptyBlocks = "The reply was empty."
-)
+// OnlyButtons is the text of a reply that has nothing but buttons.
+const OnlyButtons = "Choose an option:"
+
+// emptyBlocks is the text of a reply that has nothing but empty blocks.
+const emptyBlocks = "The reply was empty."
 
 // A Parsed is an agent's answer with its blocks taken out.
 type Parsed struct {
@@ -69,7 +69,7 @@ func ParseWith(commands command.Set, passages ...string) Parsed {
 	switch {
 	case r.Text != "" || !sawBlock:
 	case len(r.Buttons) > 0:
-		r.Text = onlyButtons
+		r.Text = OnlyButtons
 	case len(r.Files)+len(r.Refused)+len(r.Earlier) == 0:
 		r.Text = emptyBlocks
 	}
