@@ -97,7 +97,5 @@ func (a *actionTracker) remember(envelope *pb.Envelope, now time.Time) {
 }
 
 func (a *actionTracker) isCommandOrVerdict(envelope *pb.Envelope) bool {
-	_, _, isCommand := a.commands.Parse(envelope.Text, envelope.CommandMark)
-	_, _, isVerdict := command.ParseVerdict(envelope.Text)
-	return isCommand || isVerdict
+	return a.commands.IsCommandOrVerdict(envelope.Text, envelope.CommandMark)
 }

@@ -17,10 +17,7 @@ import (
 
 const (
 	buttonsPerRow = 5
-	// pressedMark starts the label of the button that was pressed last. Its no-break space tells it from a
-	// check mark that the agent wrote.
-	pressedMark = "✓\u00a0"
-	// maxLabel is Discord's limit of 80, less the room for pressedMark.
+	// maxLabel is Discord's limit of 80, less the room for the mark of a pressed button.
 	maxLabel = 78
 
 	// longIDPrefix starts a custom id of the form "os:in:THREAD:INDEX:ID". No agent's id starts with "os:".
@@ -58,10 +55,7 @@ func markPressed(rows []component, customID string) (marked []disgo.ActionRowCom
 	for _, row := range rows {
 		var buttons []disgo.InteractiveComponent
 		for _, b := range row.Components {
-			label := strings.TrimPrefix(b.Label, pressedMark)
-			if b.CustomID == customID {
-				label = pressedMark + label
-			}
+			label := connector.MarkPressed(b.Label, b.CustomID == customID)
 			buttons = append(buttons, disgo.NewSecondaryButton(label, b.CustomID))
 		}
 		marked = append(marked, disgo.NewActionRow(buttons...))

@@ -2,13 +2,13 @@ package discord
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	disgo "github.com/disgoorg/disgo/discord"
 	"github.com/disgoorg/disgo/rest"
 
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/service/diagnosis"
 	"github.com/openstation-dev/openstation/internal/service/telemetry"
@@ -56,11 +56,7 @@ func inviteLink(application snowflake) string {
 func Diagnose(ctx context.Context, w service.Workspace) []diagnosis.Finding {
 	var secrets telemetry.Secrets
 	failure := func(subject string, err error) []diagnosis.Finding {
-		wrong, ok := errors.AsType[settingError](err)
-		if !ok {
-			wrong = settingError{err.Error(), "check the network, and " + apiURLKey + " if it is set"}
-		}
-		return diagnosis.Fail(subject, secrets.Hide(wrong.problem), wrong.fix)
+		return []diagnosis.Finding{connector.LoginFailure(subject, err, apiURLKey, &secrets)}
 	}
 	api, err := newAPI(w, &secrets)
 	if err != nil {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/disgoorg/disgo/gateway"
 	"github.com/gorilla/websocket"
+
+	"github.com/openstation-dev/openstation/internal/connector"
 )
 
 // This file speaks the gateway's protocol with the library's payloads, and not through the library's
@@ -176,7 +178,7 @@ func (l *listener) handleFrame(ctx context.Context, s *socket, f frame, establis
 	return nil
 }
 
-// explainClose returns a settingError if reconnecting cannot help.
+// explainClose returns a bad setting if reconnecting cannot help.
 func (l *listener) explainClose(ctx context.Context, err error) error {
 	closed, ok := errors.AsType[*websocket.CloseError](err)
 	if !ok {
@@ -190,10 +192,10 @@ func (l *listener) explainClose(ctx context.Context, err error) error {
 	case code == gateway.CloseEventCodeInvalidSeq, code == gateway.CloseEventCodeSessionTimed:
 		return l.endSession(ctx)
 	case !code.Reconnect:
-		return settingError{
+		return connector.BadSetting(
 			fmt.Sprintf("Discord's gateway refused the bot with code %d (%s)", code.Code, code.Description),
 			"use a bot that is in fewer than 2,500 servers, and the latest release of OpenStation",
-		}
+		)
 	}
 	return fmt.Errorf("%w with code %d", errReconnect, closed.Code)
 }

@@ -56,7 +56,7 @@ func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) (err error
 	background.Go(func() { l.readBacklogs(ctx) })
 	background.Go(func() { c.followMenu(ctx) })
 
-	for pause := retryBackoff(); ; {
+	for pause := connector.ReconnectBackoff(); ; {
 		var readyAt time.Time
 		err := l.serveSocket(ctx, func() { readyAt = time.Now() })
 		if !readyAt.IsZero() && time.Since(readyAt) > pause.Max {

@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	disgo "github.com/disgoorg/disgo/discord"
 	"github.com/disgoorg/disgo/rest"
 
 	"github.com/openstation-dev/openstation/internal/backoff"
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/service/telemetry"
@@ -29,45 +28,30 @@ const (
 	loginTimeout = 10 * time.Second
 )
 
-// A settingError is a configuration error, which a retry cannot fix.
-type settingError struct{ problem, fix string }
-
-func (e settingError) Error() string { return e.problem + ": " + e.fix }
-
-func tokenRejected() settingError {
-	return settingError{"Discord rejected the token in " + tokenKey, tokenFix}
+func tokenRejected() error {
+	return connector.BadSetting("Discord rejected the token in "+tokenKey, tokenFix)
 }
 
-func intentMissing() settingError {
-	return settingError{
+func intentMissing() error {
+	return connector.BadSetting(
 		"the application lacks the Message Content intent, so the bot cannot read messages in threads",
 		"turn on Message Content Intent on the Bot page of the application in Discord's developer portal",
-	}
+	)
 }
 
 // newAPI makes a client from the manifest, and adds its token to secrets.
 func newAPI(w service.Workspace, secrets *telemetry.Secrets) (*api, error) {
 	config := w.Manifest.Current().Connectors[manifest.ConnectorDiscord]
 	if config == nil {
-		return nil, settingError{"the manifest does not configure Discord", "add connectors.discord, with a token"}
+		return nil, connector.BadSetting("the manifest does not configure Discord", "add connectors.discord, with a token")
 	}
-	token, err := w.Setting(tokenKey, config.Values["token"])
-	secrets.Add(token)
-	switch {
-	case err != nil:
-		return nil, settingError{err.Error(), tokenFix}
-	case token == "":
-		return nil, settingError{tokenKey + " is empty", tokenFix}
-	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return nil, settingError{tokenKey + " has a character that no token has", tokenFix}
-	}
-	base, err := w.Setting(apiURLKey, config.Values["api_url"])
+	token, err := connector.ReadToken(w, secrets, tokenKey, config.Values["token"], tokenFix)
 	if err != nil {
-		return nil, settingError{err.Error(), apiURLFix}
+		return nil, err
 	}
-	base = strings.TrimRight(cmp.Or(base, defaultAPIURL), "/")
-	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
-		return nil, settingError{apiURLKey + " is not an http or https address", apiURLFix}
+	base, err := connector.ReadAPIURL(w, apiURLKey, config.Values["api_url"], defaultAPIURL, apiURLFix)
+	if err != nil {
+		return nil, err
 	}
 	return apiAt(base, token), nil
 }
@@ -97,7 +81,7 @@ func (a *api) identity(ctx context.Context) (self identity, err error) {
 	case http.StatusUnauthorized:
 		return self, tokenRejected()
 	case http.StatusNotFound:
-		return self, settingError{"there is no Discord API at " + apiURLKey, apiURLFix}
+		return self, connector.BadSetting("there is no Discord API at "+apiURLKey, apiURLFix)
 	}
 	return self, err
 }
@@ -105,7 +89,7 @@ func (a *api) identity(ctx context.Context) (self identity, err error) {
 // logIn checks the token and the intent, for as long as it takes Discord to answer. The gateway would
 // report both problems too, but only after it has counted an identify.
 func logIn(ctx context.Context, env *service.Runtime, api *api) (identity, error) {
-	for pause := retryBackoff(); ; {
+	for pause := connector.ReconnectBackoff(); ; {
 		attempt, cancel := context.WithTimeout(ctx, loginTimeout)
 		self, err := api.identity(attempt)
 		cancel()
@@ -125,13 +109,9 @@ func logIn(ctx context.Context, env *service.Runtime, api *api) (identity, error
 	}
 }
 
-func retryBackoff() backoff.Backoff {
-	return backoff.Backoff{Min: 250 * time.Millisecond, Max: 30 * time.Second}
-}
-
 // waitToRetry reports an outage and pauses. It returns an error if there is no point in trying again.
 func waitToRetry(ctx context.Context, env *service.Runtime, pause *backoff.Backoff, cause error) error {
-	if _, wrong := errors.AsType[settingError](cause); wrong || ctx.Err() != nil {
+	if connector.IsBadSetting(cause) || ctx.Err() != nil {
 		return cmp.Or(context.Cause(ctx), cause)
 	}
 	if errors.Is(cause, errReconnect) {

@@ -22,7 +22,7 @@ func (c *channel) followMenu(ctx context.Context) {
 	var published []command.Command
 	pause := backoff.Backoff{Min: time.Second, Max: 10 * time.Minute}
 	for ; ctx.Err() == nil; _ = backoff.Sleep(ctx, menuPoll) {
-		menu := c.menu()
+		menu := command.Menu(manifest.ConnectorDiscord, c.env.Manifest.Current())
 		if slices.Equal(menu, published) {
 			continue
 		}
@@ -36,14 +36,6 @@ func (c *channel) followMenu(ctx context.Context) {
 			_ = pause.Wait(ctx) // The loop ends if ctx has.
 		}
 	}
-}
-
-// menu returns the commands that the manifest alone shows to exist.
-func (c *channel) menu() []command.Command {
-	m := c.env.Manifest.Current()
-	return slices.DeleteFunc(command.For(manifest.ConnectorDiscord), func(entry command.Command) bool {
-		return !entry.IsConfigured(m)
-	})
 }
 
 func slashCommands(menu []command.Command) (all []disgo.SlashCommandCreate) {

@@ -2,7 +2,6 @@ package slack
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	slackapi "github.com/slack-go/slack"
 
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/service/diagnosis"
 	"github.com/openstation-dev/openstation/internal/service/telemetry"
@@ -52,13 +52,7 @@ func scopes() []scope {
 func Diagnose(ctx context.Context, w service.Workspace) []diagnosis.Finding {
 	var secrets telemetry.Secrets
 	failure := func(subject string, err error) diagnosis.Finding {
-		wrong, ok := errors.AsType[settingError](err)
-		if !ok {
-			wrong = settingError{err.Error(), "check the network, and " + apiURLKey + " if it is set"}
-		}
-		return diagnosis.Finding{
-			Level: diagnosis.Failure, Subject: subject, Detail: secrets.Hide(wrong.problem), Fix: wrong.fix,
-		}
+		return connector.LoginFailure(subject, err, apiURLKey, &secrets)
 	}
 	api, err := newClient(w, &secrets)
 	if err == nil {

@@ -156,8 +156,8 @@ func (c *channel) showIndicator(ctx context.Context, a address, i indicator, on 
 	return err
 }
 
-// removeIndicator retries until the process stops. An indicator that it cannot remove stays in the
-// store, for the next leader.
+// removeIndicator makes a few attempts. An indicator that it cannot remove stays in the store, for the
+// next leader.
 func (c *channel) removeIndicator(ctx context.Context, a address, i indicator) {
 	pause := backoff.Backoff{Min: time.Second, Max: time.Minute}
 	for attempt := 1; !c.indicators.inUse(a, i); attempt++ {

@@ -97,7 +97,7 @@ func (c *channel) post(ctx context.Context, a address, text markdown.Part, row b
 	}
 	if isLoggedOut(errorCode(err)) {
 		select {
-		case c.loggedOut <- asSettingError(err, botTokenKey, botTokenFix):
+		case c.loggedOut <- asBadSetting(err, botTokenKey, botTokenFix):
 		default:
 		}
 	}

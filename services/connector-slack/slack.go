@@ -68,6 +68,7 @@ var _ interface {
 	connector.FileSender
 	connector.Downloader
 	connector.DeliveryTarget
+	connector.PostLocator
 	connector.TypingIndicator
 	connector.Previewer
 	connector.Reactor

@@ -37,10 +37,10 @@ func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) error {
 		}
 	}
 
-	pause := reconnectBackoff()
+	pause := connector.ReconnectBackoff()
 	for {
 		err := l.serveSocket(ctx, pause.Reset)
-		if err := waitToRetry(ctx, c.env, &pause, asSettingError(err, appTokenKey, appTokenFix)); err != nil {
+		if err := waitToRetry(ctx, c.env, &pause, asBadSetting(err, appTokenKey, appTokenFix)); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package telegram
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-telegram/bot"
@@ -33,7 +31,8 @@ const (
 	// batchSize is the most updates that one poll can return.
 	batchSize = 100
 
-	tokenFix = "copy the token from @BotFather into connectors.telegram.token"
+	tokenFix  = "copy the token from @BotFather into connectors.telegram.token"
+	apiURLFix = "leave it out, or give the Bot API's base address, such as " + defaultURL
 )
 
 var (
@@ -65,13 +64,9 @@ func newAPI(w service.Workspace, secrets *telemetry.Secrets) (*api, error) {
 		return nil, errors.New(
 			"the token does not have Telegram's form, which is digits, a colon and a key: " + tokenFix)
 	}
-	base, err := w.Setting("connectors.telegram.api_url", settings.Values["api_url"])
+	base, err := connector.ReadAPIURL(w, "connectors.telegram.api_url", settings.Values["api_url"], defaultURL, apiURLFix)
 	if err != nil {
 		return nil, err
-	}
-	base = strings.TrimRight(cmp.Or(base, defaultURL), "/")
-	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("connectors.telegram.api_url must be an http or https address, such as " + defaultURL)
 	}
 	return apiAt(base, token, secrets)
 }

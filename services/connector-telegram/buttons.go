@@ -11,13 +11,10 @@ import (
 	"github.com/go-telegram/bot/models"
 
 	"github.com/openstation-dev/openstation/internal/chat/command"
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
-
-// pressedMark starts the label of the button that was pressed last. Its no-break space tells it from a
-// check mark that the agent wrote.
-const pressedMark = "✓\u00a0"
 
 // SendButtons implements [connector.ButtonSender]. Each button has a row to
 // itself, since Telegram cuts a label that does not fit.
@@ -113,10 +110,8 @@ func markPressed(keyboard *models.InlineKeyboardMarkup, id string) (marked model
 	for _, row := range keyboard.InlineKeyboard {
 		var buttons []models.InlineKeyboardButton
 		for _, button := range row {
-			button.Text = strings.TrimPrefix(button.Text, pressedMark)
-			if button.CallbackData == id {
-				button.Text, found = pressedMark+button.Text, true
-			}
+			button.Text = connector.MarkPressed(button.Text, button.CallbackData == id)
+			found = found || button.CallbackData == id
 			buttons = append(buttons, button)
 		}
 		marked.InlineKeyboard = append(marked.InlineKeyboard, buttons)

@@ -96,7 +96,7 @@ func (c *channel) read(p post) incoming {
 	case c.commands.IsNeverForAgent(text, ""):
 		envelope.Text, in.control = text, true // The agent does not see a command, so it needs no quote.
 	default:
-		envelope.Text, envelope.Quote, in.control = text, c.quoteIn(first, &x), c.isControl(text)
+		envelope.Text, envelope.Quote, in.control = text, c.quoteIn(first, &x), c.commands.IsCommandOrVerdict(text, "")
 	}
 	in.Downloads, in.missing = x.files, x.missing
 	return in

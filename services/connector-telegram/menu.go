@@ -10,6 +10,7 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/chat/command"
+	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/manifest"
 )
 
@@ -29,17 +30,15 @@ func (c *channel) followMenu(ctx context.Context) {
 
 // menuFor returns the commands whose features the manifest has.
 func menuFor(m *manifest.Manifest) (menu []models.BotCommand) {
-	for _, entry := range command.For(manifest.ConnectorTelegram) {
-		if entry.IsConfigured(m) {
-			menu = append(menu, models.BotCommand{Command: entry.Name, Description: entry.Summary})
-		}
+	for _, entry := range command.Menu(manifest.ConnectorTelegram, m) {
+		menu = append(menu, models.BotCommand{Command: entry.Name, Description: entry.Summary})
 	}
 	return menu
 }
 
 // publishMenu sets the bot's menu. It gives up on a permanent error, because the commands work without a menu.
 func (c *channel) publishMenu(ctx context.Context, menu []models.BotCommand) {
-	pause := retryBackoff()
+	pause := connector.ReconnectBackoff()
 	for {
 		_, err := c.api.SetMyCommands(ctx, &bot.SetMyCommandsParams{Commands: menu})
 		if err == nil || ctx.Err() != nil {

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
+
+	"github.com/openstation-dev/openstation/internal/connector"
 )
 
 // migrationKeyPrefix and a supergroup's id form the key under which its old group id is stored.
@@ -17,7 +18,7 @@ const migrationKeyPrefix = "upgraded."
 // chatMigrations remembers the groups that have become supergroups, which gives them
 // a new id. That happens to a group at most once.
 type chatMigrations struct {
-	state *store.Bucket[string, *pb.Note]
+	state *connector.StateBucket
 	log   *slog.Logger
 
 	mu     sync.RWMutex
@@ -25,7 +26,7 @@ type chatMigrations struct {
 	oldIDs map[string]string // by new id
 }
 
-func newChatMigrations(notes *store.Bucket[string, *pb.Note], log *slog.Logger) *chatMigrations {
+func newChatMigrations(notes *connector.StateBucket, log *slog.Logger) *chatMigrations {
 	return &chatMigrations{state: notes, log: log, newIDs: map[string]string{}, oldIDs: map[string]string{}}
 }
 

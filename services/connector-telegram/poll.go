@@ -50,7 +50,7 @@ func (c *channel) Listen(ctx context.Context, inbox *connector.Inbox) error {
 	defer cancel()
 	p.background.Go(func() { c.followMenu(ctx) })
 
-	pause := retryBackoff()
+	pause := connector.ReconnectBackoff()
 	// The polls that fetch the backlog do not wait, so that readiness is known at once and a new message
 	// is not taken for an old one.
 	first, backlog := true, true

@@ -4,7 +4,6 @@ package telegram
 
 import (
 	"context"
-	"time"
 
 	"github.com/go-telegram/bot/models"
 
@@ -63,17 +62,14 @@ var _ interface {
 	connector.FileSender
 	connector.Downloader
 	connector.DeliveryTarget
+	connector.PostLocator
 	connector.TypingIndicator
 	connector.Previewer
 } = (*channel)(nil)
 
-func retryBackoff() backoff.Backoff {
-	return backoff.Backoff{Min: 250 * time.Millisecond, Max: 30 * time.Second}
-}
-
 // logIn returns the bot's own account.
 func logIn(ctx context.Context, env *service.Runtime, api *api) (*models.User, error) {
-	pause := retryBackoff()
+	pause := connector.ReconnectBackoff()
 	for {
 		attempt, cancel := context.WithTimeout(ctx, quickTimeout)
 		me, err := api.GetMe(attempt)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-telegram/bot/models"
 
-	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/lazy"
 )
 
@@ -35,14 +34,7 @@ func (c *channel) readWords(m *models.Message) words {
 // isInterpreted reports whether text is a chat command, an answer to an approval or a message for an
 // inbound handler. A single word counts too, because it may be a button's id.
 func (c *channel) isInterpreted(text string) bool {
-	return c.isControl(text) || len(strings.Fields(text)) == 1 || c.hasInboundHandler(text)
-}
-
-// isControl reports whether text is a chat command or an answer to an approval.
-func (c *channel) isControl(text string) bool {
-	_, _, isCommand := c.commands.Parse(text, "")
-	_, _, isVerdict := command.ParseVerdict(text)
-	return isCommand || isVerdict
+	return c.commands.IsCommandOrVerdict(text, "") || len(strings.Fields(text)) == 1 || c.hasInboundHandler(text)
 }
 
 // wordsWith returns a message's text as it would have been typed in a DM, so that commands, inbound

@@ -3,6 +3,7 @@
 package command
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -81,6 +82,11 @@ func For(connector string) []Command {
 		return commands
 	}
 	return append(commands, Command{Name: Leave, Summary: "Stop following this thread until the next mention"})
+}
+
+// Menu returns the commands of a connector whose features the manifest has.
+func Menu(connector string, m *manifest.Manifest) []Command {
+	return slices.DeleteFunc(For(connector), func(c Command) bool { return !c.IsConfigured(m) })
 }
 
 // Parse returns the command that text starts with, and the text after it. A

@@ -43,3 +43,10 @@ func (s Set) IsNeverForAgent(text, prefix string) bool {
 	_, _, isVerdict := ParseVerdict(text)
 	return isVerdict || isCommand && command.Name != Reminders
 }
+
+// IsCommandOrVerdict reports whether text is one of the set's commands, or an answer to an approval request.
+func (s Set) IsCommandOrVerdict(text, prefix string) bool {
+	_, _, isCommand := s.Parse(text, prefix)
+	_, _, isVerdict := ParseVerdict(text)
+	return isCommand || isVerdict
+}

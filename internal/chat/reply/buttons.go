@@ -86,12 +86,9 @@ var mention = lazy.Compile(`(?:<@[^<>]*>|@[\pL\pN_.-]+)[,:]*`)
 // with "!" on channels that reserve "/".
 func readsAsCommand(id string, commands command.Set) bool {
 	text := strings.TrimSpace(mention.ReplaceAllString(id, " "))
-	isCommand := slices.ContainsFunc(manifest.ConnectorSpecs(), func(spec manifest.ConnectorSpec) bool {
-		_, _, ok := commands.On(spec.Name).Parse(text, spec.CommandPrefix)
-		return ok
+	return slices.ContainsFunc(manifest.ConnectorSpecs(), func(spec manifest.ConnectorSpec) bool {
+		return commands.On(spec.Name).IsCommandOrVerdict(text, spec.CommandPrefix)
 	})
-	_, _, isVerdict := command.ParseVerdict(text)
-	return isCommand || isVerdict
 }
 
 func cleanLabel(label string) string {

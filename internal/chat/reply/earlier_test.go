@@ -17,7 +17,7 @@ func TestPeopleSeeEarlierTextButNotNarration(t *testing.T) {
 		{long, long, long + "\n\n" + long},
 		{"two\nlines", long, "two\nlines\n\n" + long},
 		{"```sh\nls", "Done.", "```sh\nls\n```\n\nDone."},
-		{"Which?", "```send-buttons\na|A\n```", "Which?\n\n" + onlyButtons},
+		{"Which?", "```send-buttons\na|A\n```", "Which?\n\n" + OnlyButtons},
 		{"Here.", "```send-files\na\n```", "Here."},
 	} {
 		r := Parse(c.earlier, c.closing)
