@@ -152,20 +152,6 @@ func decodeAgent(v value) (a Agent) {
 	return a
 }
 
-// agentConcurrency returns the limits of the agents that have one, or nil if none has.
-func agentConcurrency(agents map[string]Agent) (limits map[string]int) {
-	for name, agent := range agents {
-		if agent.Concurrency == 0 {
-			continue
-		}
-		if limits == nil {
-			limits = map[string]int{}
-		}
-		limits[name] = agent.Concurrency
-	}
-	return limits
-}
-
 func (v value) workspacePath() string {
 	path := v.word()
 	if path != "" && !filepath.IsLocal(path) {
@@ -280,72 +266,4 @@ func (v value) command() []string {
 		v.fail("is one string, but no shell splits it", "write it as a list: ["+strings.Join(words, ", ")+"]")
 	}
 	return argv
-}
-
-// keys returns the keys that schedules and triggers share.
-func (j *Job) keys() keys {
-	return keys{
-		"agent":   into(&j.Agent, value.word),
-		"message": into(&j.Message, value.text),
-		"deliver": into(&j.Deliver, decodeDestination),
-		"resume":  into(&j.Resume, value.boolean),
-	}
-}
-
-func decodeDestination(v value) *Destination {
-	var d Destination
-	var chat *value
-	v.fields(keys{
-		"connector": into(&d.Connector, value.word),
-		"chat":      func(v value) { chat = &v },
-	}, "connector", "chat")
-	readChat := SpecOf(d.Connector).readChat
-	if readChat == nil {
-		readChat = value.id
-	}
-	if chat != nil {
-		d.Chat = readChat(*chat)
-	}
-	return &d
-}
-
-func decodeTrigger(v value) (t Trigger) {
-	v.checkName(v.key())
-	known := t.keys()
-	known["secret"] = into(&t.Secret, value.template)
-	known["cooldown"] = into(&t.Cooldown, value.duration)
-	v.fields(known, "secret", "agent", "message")
-	return t
-}
-
-func (l *Limits) decode(v value) {
-	l.Reserved = -1
-	v.fields(keys{
-		"concurrency":         atLeast(1, &l.Concurrency),
-		"reserved":            atLeast(0, &l.Reserved),
-		"waiting":             atLeast(0, &l.Waiting),
-		"turn_timeout":        into(&l.TurnTimeout, value.duration),
-		"messages_per_minute": atLeast(1, &l.MessagesPerMinute),
-		"when_busy":           into(&l.WhenBusy, value.whenBusy),
-	})
-	if l.Reserved < 0 {
-		l.Reserved = min(1, l.Concurrency-1)
-	}
-}
-
-func (e *Executor) decode(v value) {
-	v.fields(keys{
-		"kind": func(v value) {
-			e.Kind = ExecutorKind(v.word())
-			if e.Kind != Resident && e.Kind != Oneshot && e.Kind != "" {
-				v.fail(fmt.Sprintf("is %q", e.Kind),
-					didYouMean(string(e.Kind), []string{string(Resident), string(Oneshot)}))
-			}
-		},
-		"slots":        atLeast(1, &e.Slots),
-		"max_warm":     atLeast(0, &e.MaxWarm),
-		"spares":       atLeast(0, &e.Spares),
-		"idle_timeout": into(&e.IdleTimeout, value.duration),
-		"sandbox":      into(&e.Sandbox, value.sandboxMode),
-	})
 }

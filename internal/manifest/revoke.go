@@ -21,8 +21,7 @@ func revoke(current *Manifest, edit rejectedFile) *Manifest {
 	}
 	if listed, readable := edit.tokens(); readable {
 		revoked := slices.Concat(current.revokedTokens, outdatedTokens(current.Connectors.tokens(), listed))
-		slices.Sort(revoked)
-		next.revokedTokens = slices.Compact(revoked)
+		next.revokedTokens = sortedSet(revoked)
 	}
 	if next.revokeSecrets(edit) {
 		return &next

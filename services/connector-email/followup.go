@@ -2,9 +2,7 @@ package email
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/backoff"
@@ -19,9 +17,9 @@ const confirmationTimeout = 3 * time.Second
 // FollowUp implements [connector.ApprovalFollower]. It sends nothing to a reader whose own answer decided the
 // request, because the reply to that answer has the same text.
 func (c *channel) FollowUp(ctx context.Context, request connector.Reply, decision string) error {
-	var to address
-	if err := json.Unmarshal([]byte(request.Address), &to); err != nil {
-		return connector.Permanent(fmt.Errorf("read the request's address: %w", err))
+	to, err := parseAddress(request.Address)
+	if err != nil {
+		return err
 	}
 	if err := c.awaitConfirmation(ctx, to.To, request.Approval); err != nil {
 		return err

@@ -3,9 +3,7 @@ package email
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -26,10 +24,10 @@ const (
 // Parts sends a reply as one mail. It leaves out a wait notice for which the daily limits have no room.
 func (c *channel) Parts(r connector.Reply) []connector.Part {
 	allowed := !r.WaitNotice // A retry does not count the notice again.
-	return []connector.Part{func(ctx context.Context) (err error) {
-		var to address
-		if err := json.Unmarshal([]byte(r.Address), &to); err != nil {
-			return connector.Permanent(fmt.Errorf("read the reply's address: %w", err))
+	return []connector.Part{func(ctx context.Context) error {
+		to, err := parseAddress(r.Address)
+		if err != nil {
+			return err
 		}
 		if !allowed {
 			allowed, err = c.countWaitNotice(ctx, to)

@@ -52,14 +52,6 @@ func (v viewer) IsOperator() bool { return v.Person == manifest.Operator }
 // Sees reports whether the viewer may see what belongs to a person. Only admins see what belongs to nobody.
 func (v viewer) Sees(person string) bool { return v.Admin || v.SignedIn() && person == v.Person }
 
-// Actor returns the person under whose name the viewer's actions are recorded.
-func (v viewer) Actor() string {
-	if v.Impersonated {
-		return manifest.Operator
-	}
-	return v.Person
-}
-
 // Role names the viewer's rights for a reader.
 func (v viewer) Role() string {
 	switch {

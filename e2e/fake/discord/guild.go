@@ -44,7 +44,6 @@ func (p Permissions) MarshalText() ([]byte, error) {
 type account struct {
 	id        ID
 	name      string
-	nick      string
 	bot       bool
 	blocksDMs bool
 	roles     []ID
@@ -79,20 +78,6 @@ func (s *Server) createGuild() {
 		{ID: BotRole, Name: BotName, Permissions: InvitePermissions, Position: 1, Managed: true, Tags: &roleTags{Bot}},
 	}
 	s.channels = map[ID]*channel{General: {Channel: Channel{ID: General, Name: "general"}}}
-}
-
-// AddUser adds a person to the guild.
-func (s *Server) AddUser(name string) ID {
-	defer s.mu.Change()()
-	id := s.newID(year)
-	s.users[id] = &account{id: id, name: name}
-	return id
-}
-
-// SetNickname sets a member's name in the guild.
-func (s *Server) SetNickname(user ID, nick string) {
-	defer s.mu.Change()()
-	s.user(user).nick = nick
 }
 
 // BlockDMs decides whether the bot's direct messages to a user fail with 50007.
@@ -221,13 +206,9 @@ func (a *account) json() json.RawMessage {
 
 // partialMemberJSON is a member without its user, as in a message event.
 func (a *account) partialMemberJSON() json.RawMessage {
-	nick := json.RawMessage("null")
-	if a.nick != "" {
-		nick = encode(a.nick)
-	}
-	return object(`{"nick":%s,"roles":%s,"joined_at":%s,"avatar":null,"banner":null,"premium_since":null,"flags":0,
+	return object(`{"nick":null,"roles":%s,"joined_at":%s,"avatar":null,"banner":null,"premium_since":null,"flags":0,
 		"deaf":false,"mute":false,"pending":false,"communication_disabled_until":null}`,
-		nick, encode(list(a.roles)), encode(timestamp(Guild.Time())))
+		encode(list(a.roles)), encode(timestamp(Guild.Time())))
 }
 
 func (a *account) memberJSON() json.RawMessage {

@@ -63,12 +63,6 @@ func (s *Server) Answered(i Interaction) int {
 	return s.interactions[i.Token].callback
 }
 
-// ExpireInteraction ends an interaction's token, as the passing of 15 minutes does.
-func (s *Server) ExpireInteraction(i Interaction) {
-	defer s.mu.Change()()
-	s.interactions[i.Token].created = time.Time{}
-}
-
 // interact sends an interaction to the sessions that exist now, whatever their intents.
 func (s *Server) interact(i *interaction, data json.RawMessage) Interaction {
 	i.Interaction, i.created = Interaction{s.newID(0), "aW50ZXJhY3Rpb246" + rand.Text()}, time.Now()
