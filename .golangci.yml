@@ -7,6 +7,7 @@ linters:
   enable:
     - bodyclose
     - errorlint
+    - forbidigo
     - gochecknoinits
     - gocritic
     - lll
@@ -16,6 +17,10 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^(os\.(L?[sS]tat|Open.*|Read.*|DirFS)|filepath\.(EvalSymlinks|Glob|Walk.*))$
+          msg: Read through the workspace's disk, so that the cache of compiled gates sees a change.
     lll:
       line-length: 120
     misspell:
@@ -26,6 +31,9 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: 'internal/gate/[^/]+\.go$'}
+      - {linters: [forbidigo], path: '(_test|internal/gate/disk)\.go$'}
 formatters:
   enable: [gofmt]
 issues:

@@ -129,7 +129,7 @@ func (p *Policy) writtenPaths(name string) (paths []string, ok bool) {
 		return nil, false
 	}
 	path := joinPath(p.root, name)
-	target, ok := linkTarget(path)
+	target, ok := disk{}.linkTarget(path)
 	paths = []string{path, target}
 	return paths, ok && !slices.ContainsFunc(paths, p.closedToWrites)
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -26,9 +27,8 @@ type Policy struct {
 	Tools []string
 	// Agent is the name for --agent, or "" if the agent has no definition.
 	Agent string
-	// Inputs are the absolute paths of the files whose changes a running claude notices late or never.
-	// Some may not exist, because creating one is also a change.
-	Inputs []string
+	// InputsHash changes with any of the files whose changes a running claude notices late or never.
+	InputsHash [sha256.Size]byte
 
 	root       string
 	unreadable Rules
@@ -69,7 +69,7 @@ func (w *Workspace) Compile(agent string, extra Extra) (*Policy, error) {
 		Settings:   w.snapshot(agent, enforced, extra.Home),
 		Tools:      w.tools(agent, all),
 		Agent:      definition.Get("name"),
-		Inputs:     w.inputs(),
+		InputsHash: w.inputsHash(),
 		root:       root,
 		unreadable: all.Where(func(r Rule) bool { return r.Effect != Allow && r.Names("Read") }),
 		denies:     enforced.With(Deny),
@@ -86,7 +86,7 @@ func (w *Workspace) Compile(agent string, extra Extra) (*Policy, error) {
 // path from the workspace's root, or the file that it links to.
 func (p *Policy) DeniesRead(relPath string) bool {
 	path := filepath.Join(p.root, relPath)
-	target := realPath(path)
+	target := disk{}.realPath(path)
 	return slices.ContainsFunc(p.unreadable, func(r Rule) bool {
 		return r.covers(p.root, path) || r.covers(p.root, target)
 	})
@@ -219,7 +219,7 @@ func (w *Workspace) parentInstructions() []string {
 func (w *Workspace) parentServers() []string {
 	var names []string
 	for _, dir := range parents(w.Root) {
-		servers, _ := readServers(filepath.Join(dir, MCPConfig)) // Claude starts nothing from a broken file
+		servers, _ := w.disk.readServers(filepath.Join(dir, MCPConfig)) // Claude starts nothing from a broken file
 		for _, s := range servers {
 			if !slices.ContainsFunc(w.Servers, func(own Server) bool { return own.Name == s.Name }) {
 				names = append(names, s.Name)

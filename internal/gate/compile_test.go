@@ -157,7 +157,7 @@ func TestInputs(t *testing.T) {
 		names[i] = f.Path(name)
 	}
 	slices.Sort(names)
-	testkit.Equal(t, f.compile(Extra{}).Inputs, names)
+	testkit.Equal(t, Load(f.Root, f.Manifest).inputs(), names)
 }
 
 // readDenies returns deny rules, and for each path whether they cover it.

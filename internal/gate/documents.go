@@ -36,10 +36,10 @@ var (
 )
 
 // readDocuments skips a file that cannot be read, as Claude does.
-func readDocuments(files []string) []Document {
+func (d disk) readDocuments(files []string) []Document {
 	var documents []Document
 	for _, file := range files {
-		if data, err := os.ReadFile(file); err == nil {
+		if data, err := d.readFile(file); err == nil {
 			documents = append(documents, parseDocument(file, data))
 		}
 	}
@@ -127,25 +127,24 @@ func (d Document) SkillName() string {
 }
 
 // readSkills returns the skills and commands under dir.
-func readSkills(dir string) []Document {
+func (d disk) readSkills(dir string) []Document {
 	skills := filepath.Join(dir, claudeDir, "skills")
-	entries, _ := os.ReadDir(skills) // The folder may not exist.
 	var files []string
-	for _, entry := range entries {
-		files = append(files, filepath.Join(skills, entry.Name(), "SKILL.md"))
+	for _, name := range d.names(skills) {
+		files = append(files, filepath.Join(skills, name, "SKILL.md"))
 	}
-	return readDocuments(append(files, markdownUnder(filepath.Join(dir, claudeDir, "commands"))...))
+	return d.readDocuments(append(files, d.markdownUnder(filepath.Join(dir, claudeDir, "commands"))...))
 }
 
 // projectParents returns the folders above the workspace in which Claude also finds skills and
 // subagents. They end at the repository's root, and never include the home folder.
 func (w *Workspace) projectParents() []string {
 	home, _ := os.UserHomeDir()
-	home = realPath(home)
+	home = w.disk.realPath(home)
 	var dirs []string
 	below := w.Root
 	for _, dir := range parents(w.Root) {
-		if _, err := os.Stat(filepath.Join(below, ".git")); err == nil || dir == home {
+		if w.disk.exists(filepath.Join(below, ".git")) || dir == home {
 			break
 		}
 		dirs, below = append(dirs, dir), dir
@@ -161,30 +160,6 @@ func (w *Workspace) UngatedSubagents() []Document {
 	})
 }
 
-// markdownUnder lists the .md files below dir. It follows symlinks, as Claude
-// does, and visits each folder once.
-func markdownUnder(dir string) []string {
-	var files []string
-	var seen []os.FileInfo
-	var visit func(path string)
-	visit = func(path string) {
-		info, err := os.Stat(path)
-		switch {
-		case err != nil:
-		case info.Mode().IsRegular() && strings.HasSuffix(path, ".md"):
-			files = append(files, path)
-		case info.IsDir() && !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }):
-			seen = append(seen, info)
-			entries, _ := os.ReadDir(path)
-			for _, entry := range entries {
-				visit(filepath.Join(path, entry.Name()))
-			}
-		}
-	}
-	visit(dir)
-	return files
-}
-
 // definition returns the agent's own file, which is the zero document if the
 // manifest names none.
 func (w *Workspace) definition(agent string) (Document, manifest.Problems) {
@@ -195,7 +170,7 @@ func (w *Workspace) definition(agent string) (Document, manifest.Problems) {
 	i := slices.IndexFunc(w.Subagents, func(d Document) bool { return d.file == w.Abs(name) })
 	if i < 0 {
 		message, fix := "the definition "+name+" is missing", "create it, correct the path, or remove `definition`"
-		if _, err := os.Stat(w.Abs(name)); err == nil {
+		if w.disk.exists(w.Abs(name)) {
 			message, fix = "Claude would not find the definition "+name, "make it a readable .md file under "+agentsDir+"/"
 		}
 		return Document{}, manifest.Problems{w.Manifest.Problem(message, fix, "agents", agent, "definition")}

@@ -7,7 +7,6 @@
 package gate
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -43,23 +42,26 @@ type Workspace struct {
 	Subagents     []Document
 	Servers       []Server
 	ServersErr    error
+	disk          disk
 }
 
 // Load reads the workspace at root.
-func Load(root string, m *manifest.Manifest) *Workspace {
-	w := &Workspace{Root: root, Manifest: m, gates: make(map[string]*Settings, len(m.Agents))}
+func Load(root string, m *manifest.Manifest) *Workspace { return load(root, m, disk{}) }
+
+func load(root string, m *manifest.Manifest, d disk) *Workspace {
+	w := &Workspace{Root: root, Manifest: m, gates: make(map[string]*Settings, len(m.Agents)), disk: d}
 	for agent := range m.Agents {
-		w.gates[agent] = readSettings(w.Abs(Path(agent)))
+		w.gates[agent] = d.readSettings(w.Abs(Path(agent)))
 	}
-	w.shared, w.Local = readSettings(w.Abs(sharedSettings)), readSettings(w.Abs(localSettings))
+	w.shared, w.Local = d.readSettings(w.Abs(sharedSettings)), d.readSettings(w.Abs(localSettings))
 	for _, dir := range append([]string{root}, w.projectParents()...) {
-		if _, err := os.Stat(filepath.Join(dir, claudeDir)); err != nil {
+		if !d.exists(filepath.Join(dir, claudeDir)) {
 			continue
 		}
-		w.skills = append(w.skills, readSkills(dir)...)
-		w.Subagents = append(w.Subagents, readDocuments(markdownUnder(filepath.Join(dir, agentsDir)))...)
+		w.skills = append(w.skills, d.readSkills(dir)...)
+		w.Subagents = append(w.Subagents, d.readDocuments(d.markdownUnder(filepath.Join(dir, agentsDir)))...)
 	}
-	w.Servers, w.ServersErr = readServers(w.Abs(MCPConfig))
+	w.Servers, w.ServersErr = d.readServers(w.Abs(MCPConfig))
 	return w
 }
 

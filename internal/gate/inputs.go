@@ -1,8 +1,8 @@
 package gate
 
 import (
-	"io"
-	"os"
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,14 +20,24 @@ func instructionFiles() []string {
 // instructionImport is an @path in a CLAUDE.md, which pulls that file in.
 var instructionImport = lazy.Compile(`(?:^|\s)@((?:[^\s\\#]|\\ )+)`)
 
-// inputs returns the files for Policy.Inputs, sorted.
+func (w *Workspace) inputsHash() [sha256.Size]byte {
+	h := sha256.New()
+	for _, input := range w.inputs() {
+		content, err := w.disk.readFile(input)
+		fmt.Fprintf(h, "\n%q %t %d:", input, err == nil, len(content))
+		h.Write(content)
+	}
+	return [sha256.Size]byte(h.Sum(nil))
+}
+
+// inputs returns the files for Policy.InputsHash, sorted. Some may not exist, because creating one is also a change.
 func (w *Workspace) inputs() []string {
-	files := markdownUnder(w.Abs(rulesDir))
+	files := w.disk.markdownUnder(w.Abs(rulesDir))
 	for _, name := range instructionFiles() {
 		files = append(files, w.Abs(name))
 	}
 	for i := 0; i < len(files); i++ {
-		for _, imported := range imports(files[i]) {
+		for _, imported := range w.disk.imports(files[i]) {
 			if !slices.Contains(files, imported) {
 				files = append(files, imported)
 			}
@@ -42,14 +52,10 @@ func (w *Workspace) inputs() []string {
 }
 
 // imports returns the regular files that file imports.
-func imports(file string) []string {
+func (d disk) imports(file string) []string {
 	const maxFileSize = 4 << 20
-	f, err := os.Open(file)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, maxFileSize)) // Claude also uses only the part that it can read.
+	data, _ := d.readFile(file) // Claude also uses only the part that it can read.
+	data = data[:min(len(data), maxFileSize)]
 
 	var files []string
 	for line := range strings.Lines(string(data)) {
@@ -61,7 +67,7 @@ func imports(file string) []string {
 			if !filepath.IsAbs(path) {
 				path = filepath.Join(filepath.Dir(file), path)
 			}
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			if d.isRegular(path) {
 				files = append(files, path)
 			}
 		}

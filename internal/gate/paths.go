@@ -84,30 +84,11 @@ func (r Rule) pathGlob(root string, atAnyDepth bool) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		base, pattern = realPath(home), rest
+		base, pattern = disk{}.realPath(home), rest
 	} else if atAnyDepth {
 		pattern = "**/" + filepath.Clean(pattern)
 	}
 	return filepath.Join(escape(base, `\[]*?{}`), escape(pattern, "{}"), "**"), nil
-}
-
-// linkTarget returns the file that a write to an absolute path would change. The file and its folders need
-// not exist. It returns false if the path leads through a link that cannot be resolved.
-func linkTarget(path string) (target string, ok bool) {
-	if _, err := os.Lstat(path); err != nil && path != filepath.Dir(path) {
-		dir, ok := linkTarget(filepath.Dir(path))
-		return filepath.Join(dir, filepath.Base(path)), ok
-	}
-	target, err := filepath.EvalSymlinks(path)
-	return target, err == nil
-}
-
-// realPath resolves symlinks, or returns path if there is nothing there.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
 }
 
 // parents returns the folders above dir, nearest first.
@@ -134,20 +115,4 @@ func ExpandHome(path string) string {
 	}
 	home, _ := os.UserHomeDir() // Without a home folder, the path starts at the root.
 	return home + "/" + strings.TrimPrefix(path[1:], "/")
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-// glob returns the paths that a shell pattern matches when it is read from dir.
-func glob(dir, pattern string) []string {
-	matches, _ := filepath.Glob(joinPath(escape(dir, `\[]*?`), pattern)) // A malformed pattern matches nothing.
-	return matches
 }

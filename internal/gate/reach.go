@@ -46,7 +46,8 @@ func HasInlineCode(line string) bool {
 }
 
 func (p *Policy) closedToWrites(path string) bool {
-	throughLinks := realPath(filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path)))
+	var now disk
+	throughLinks := now.realPath(filepath.Join(now.realPath(filepath.Dir(path)), filepath.Base(path)))
 	return slices.ContainsFunc([]string{path, throughLinks}, func(path string) bool {
 		return p.isProtected(path) || p.deniesPath("Edit", path)
 	})
@@ -59,10 +60,11 @@ func (p *Policy) isProtected(path string) bool {
 }
 
 func (p *Policy) closedToReads(path string, folders []string) bool {
-	if _, err := os.Stat(path); err != nil || path == os.DevNull {
+	var now disk
+	if !now.exists(path) || path == os.DevNull {
 		return false // The word is not a file's name.
 	}
-	target := realPath(path)
+	target := now.realPath(path)
 	inside := slices.ContainsFunc(folders, func(folder string) bool { return workspace.Contains(folder, target) })
 	return !inside || p.deniesPath("Read", path) || p.deniesPath("Read", target)
 }
@@ -124,6 +126,7 @@ func (u *fileUse) addCommand(argv []string) bool {
 
 // resolve returns every absolute path that the words may name.
 func (u *fileUse) resolve(words ...string) []string {
+	var now disk
 	var paths []string
 	for _, word := range words {
 		dirs := u.dirs
@@ -132,8 +135,8 @@ func (u *fileUse) resolve(words ...string) []string {
 			dirs = []string{"/"}
 		}
 		for _, dir := range dirs {
-			paths = append(append(paths, glob(dir, word)...), filepath.Join(dir, word))
-			for _, parent := range glob(dir, filepath.Dir(word)) { // The file itself may be new.
+			paths = append(append(paths, now.glob(dir, word)...), filepath.Join(dir, word))
+			for _, parent := range now.glob(dir, filepath.Dir(word)) { // The file itself may be new.
 				paths = append(paths, filepath.Join(parent, filepath.Base(word)))
 			}
 		}

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +23,8 @@ type Recipe struct {
 	Missing string
 	// OnlyReports is set for a command such as `npm view`, which runs no instructions.
 	OnlyReports bool
+
+	disk disk
 }
 
 // Recipe returns the recipe of a command, and false if the command starts no runner.
@@ -34,7 +35,10 @@ func (w *Workspace) Recipe(c Command) (Recipe, bool) {
 	}
 	r, _ := runnerOf(c.Argv[at])
 	args := c.Argv[at+1:]
-	found := Recipe{program: filepath.Base(c.Argv[at]), Dir: w.Abs(c.Dir), OnlyReports: OnlyReports(c.Argv[at:])}
+	found := Recipe{
+		program: filepath.Base(c.Argv[at]), Dir: w.Abs(c.Dir), OnlyReports: OnlyReports(c.Argv[at:]),
+		disk: w.disk,
+	}
 	for _, dir := range launcherFolders(c.Argv[:at]) {
 		found.Dir = joinPath(found.Dir, dir)
 	}
@@ -59,11 +63,11 @@ func (w *Workspace) Recipe(c Command) (Recipe, bool) {
 		case strings.Contains(name, "*"):
 			fixed, _, _ := strings.Cut(name, "*")
 			found.locks = append(found.locks, w.locksFor(Script{Path: joinPath(start, filepath.Dir(fixed)), IsFolder: true})...)
-		case isFolder(path):
+		case w.disk.isFolder(path):
 			found.search(r, path, w.Root)
 		default:
 			found.add(path)
-			if !exists(path) {
+			if !w.disk.exists(path) {
 				found.Missing = path
 			}
 		}
@@ -105,7 +109,9 @@ func (r *Recipe) search(run runner, dir, root string) {
 		dirs = append(dirs, parents(dir)...)
 	}
 	for _, folder := range dirs {
-		hasRecipe := slices.ContainsFunc(run.names, func(name string) bool { return exists(filepath.Join(folder, name)) })
+		hasRecipe := slices.ContainsFunc(run.names, func(name string) bool {
+			return r.disk.exists(filepath.Join(folder, name))
+		})
 		_, inWorkspace := workspace.Relative(root, folder)
 		if hasRecipe || folder == dir || inWorkspace {
 			for _, name := range run.names {
@@ -130,14 +136,14 @@ func (r *Recipe) add(path string) {
 		return
 	}
 	r.locks = append(r.locks, Lock{Path: path})
-	throughLinks := realPath(filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path)))
+	throughLinks := r.disk.realPath(filepath.Join(r.disk.realPath(filepath.Dir(path)), filepath.Base(path)))
 	if !slices.Contains(r.locks, Lock{Path: throughLinks}) {
 		r.locks = append(r.locks, Lock{Path: throughLinks})
 	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	if !r.disk.isRegular(path) {
 		return
 	}
-	text, _ := os.ReadFile(path) // The runner cannot follow an unreadable file's includes either.
+	text, _ := r.disk.readFile(path) // The runner cannot follow an unreadable file's includes either.
 	for _, included := range r.includes(filepath.Dir(path), text) {
 		r.add(included)
 	}
@@ -177,8 +183,8 @@ func (r *Recipe) includes(dir string, text []byte) []string {
 		switch path := joinPath(dir, name); {
 		case strings.ContainsAny(name, `$(){}:\`): // The name has a variable in it, or is a URL.
 		case strings.Contains(name, "*"):
-			paths = append(paths, glob(dir, name)...)
-		case isFolder(path):
+			paths = append(paths, r.disk.glob(dir, name)...)
+		case r.disk.isFolder(path):
 			for _, file := range run.names {
 				paths = append(paths, filepath.Join(path, file))
 			}

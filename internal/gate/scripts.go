@@ -40,8 +40,8 @@ func (w *Workspace) Scripts(c Command) []Script {
 		if fixed, _, wild := strings.Cut(s.Path, "*"); wild && strings.Contains(word, "*") {
 			s.Path = filepath.Dir(fixed)
 			s.IsFolder = true
-		} else if info, err := os.Stat(s.Path); err == nil {
-			s.IsFolder = info.IsDir()
+		} else {
+			s.IsFolder = w.disk.isFolder(s.Path)
 		}
 		scripts = append(scripts, s)
 		return !s.IsFolder || strings.Contains(word, "*")
@@ -87,15 +87,14 @@ func (w *Workspace) namesCode(dir, word string) bool {
 		launcher.MatchString(filepath.Base(word)) && filepath.IsAbs(word) {
 		return false
 	}
-	_, err := os.Stat(w.Abs(filepath.Join(dir, word)))
-	return err == nil || isPath(word) || scriptExtension.MatchString(word)
+	return w.disk.exists(w.Abs(filepath.Join(dir, word))) || isPath(word) || scriptExtension.MatchString(word)
 }
 
 // moduleFile returns the workspace's file or package for `python -m module`, or "".
 func (w *Workspace) moduleFile(dir, module string) string {
 	path := strings.ReplaceAll(module, ".", "/")
 	for _, candidate := range []string{path + ".py", path} {
-		if _, err := os.Stat(w.Abs(filepath.Join(dir, candidate))); err == nil {
+		if w.disk.exists(w.Abs(filepath.Join(dir, candidate))) {
 			return candidate
 		}
 	}
@@ -125,7 +124,7 @@ func (l Lock) rule() string {
 // locked.
 func (w *Workspace) locksFor(s Script) []Lock {
 	var locks []Lock
-	for _, path := range slices.Compact([]string{s.Path, realPath(s.Path)}) {
+	for _, path := range slices.Compact([]string{s.Path, w.disk.realPath(s.Path)}) {
 		folder := path
 		if !s.IsFolder {
 			folder = filepath.Dir(path)
@@ -147,8 +146,8 @@ func (w *Workspace) Locks(extra Rules) []Lock {
 		linked = append(linked, Lock{Path: s.file})
 	}
 	for _, l := range linked {
-		if info, err := os.Lstat(l.Path); err == nil && info.Mode()&os.ModeSymlink != 0 {
-			locks = append(locks, Lock{Path: realPath(l.Path), IsFolder: l.IsFolder})
+		if info, err := w.disk.lstat(l.Path); err == nil && info.Mode()&os.ModeSymlink != 0 {
+			locks = append(locks, Lock{Path: w.disk.realPath(l.Path), IsFolder: l.IsFolder})
 		}
 	}
 	for _, c := range w.Commands(extra) {

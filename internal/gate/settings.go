@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,10 +23,10 @@ type Settings struct {
 	problems  manifest.Problems
 }
 
-func readSettings(file string) *Settings {
+func (d disk) readSettings(file string) *Settings {
 	s := &Settings{file: file}
 	var err error
-	s.data, err = os.ReadFile(file)
+	s.data, err = d.readFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		s.missing = true
 		return s
@@ -171,8 +170,8 @@ type Server struct {
 	headersHelper Node
 }
 
-func readServers(file string) ([]Server, error) {
-	data, err := os.ReadFile(file)
+func (d disk) readServers(file string) ([]Server, error) {
+	data, err := d.readFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

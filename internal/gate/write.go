@@ -102,7 +102,7 @@ func (w *Workspace) write(agent string, force bool) (Change, error) {
 		change.Status = Created
 	}
 	change.Added, change.Removed = difference(want, gate.Rules), difference(gate.Rules, want)
-	return change, replaceFile(realPath(gate.file), content)
+	return change, replaceFile(w.disk.realPath(gate.file), content)
 }
 
 func render(rs Rules) []byte {
@@ -138,13 +138,12 @@ func replaceFile(file string, content []byte) error {
 
 // OrphanedGates returns the generated gates of agents that the manifest does not name.
 func (w *Workspace) OrphanedGates() []string {
-	entries, _ := os.ReadDir(w.Abs(claudeDir)) // The folder may not exist.
 	var paths []string
-	for _, entry := range entries {
-		agent := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), "settings."), ".json")
+	for _, name := range w.disk.names(w.Abs(claudeDir)) {
+		agent := strings.TrimSuffix(strings.TrimPrefix(name, "settings."), ".json")
 		path := Path(agent)
-		if w.gates[agent] == nil && filepath.Base(path) == entry.Name() && path != localSettings &&
-			readSettings(w.Abs(path)).generated {
+		if w.gates[agent] == nil && filepath.Base(path) == name && path != localSettings &&
+			w.disk.readSettings(w.Abs(path)).generated {
 			paths = append(paths, path)
 		}
 	}

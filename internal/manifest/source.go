@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/openstation-dev/openstation/internal/filecmp"
 )
 
 // Source follows a manifest as it is edited. It is safe for concurrent use, and
@@ -130,7 +132,7 @@ func (s *Source) Watch(ctx context.Context, interval time.Duration) {
 }
 
 func (s *Source) refresh() *snapshot {
-	if latest := s.latest.Load(); latest.readErr == nil && fileEquals(s.path, latest.data) {
+	if latest := s.latest.Load(); latest.readErr == nil && filecmp.Equal(s.path, latest.data) {
 		return latest
 	}
 	return s.reload()

@@ -25,9 +25,10 @@ type planner struct {
 	mcp      *mcpHealth
 	locator  claude.Locator
 	gaps     gapLog
+	gates    gate.Cache
 }
 
-// plan reads the workspace each time, so that an edit applies from the next turn.
+// plan checks the workspace's files each time, so that an edit applies from the next turn.
 func (pl *planner) plan(ctx context.Context, m *manifest.Manifest, agent string) (*session.Plan, error) {
 	installed, err := pl.locator.Locate(ctx, pl.env.Environ)
 	if errors.Is(err, claude.ErrTooOld) {
@@ -44,8 +45,7 @@ func (pl *planner) plan(ctx context.Context, m *manifest.Manifest, agent string)
 	if m.Executor.Sandbox.On() {
 		extra.Home = pl.env.Environ.Get("HOME")
 	}
-	gates := gate.Load(pl.env.Root, m)
-	policy, err := gates.Compile(agent, extra)
+	gates, policy, err := pl.gates.Compile(pl.env.Root, m, agent, extra)
 	if err != nil {
 		return nil, fail(sayBadGate, err)
 	}

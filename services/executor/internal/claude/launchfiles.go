@@ -1,8 +1,9 @@
 package claude
 
 import (
-	"bytes"
 	"os"
+
+	"github.com/openstation-dev/openstation/internal/filecmp"
 )
 
 // writeIfChanged leaves a file alone if it already has the content. A session's next process usually needs
@@ -17,9 +18,5 @@ func writeIfChanged(path string, content []byte) error {
 // hasContent reports whether a path is a regular file with exactly that content.
 func hasContent(path string, content []byte) bool {
 	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(content)) {
-		return false
-	}
-	found, err := os.ReadFile(path)
-	return err == nil && bytes.Equal(found, content)
+	return err == nil && info.Mode().IsRegular() && info.Size() == int64(len(content)) && filecmp.Equal(path, content)
 }

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -76,10 +75,11 @@ func (p *Plan) Fingerprint() string {
 	fmt.Fprintf(h, "%q %q %q %t %q\n", p.Binary, p.Policy.Agent, p.Policy.Tools, p.Ask, p.Env.List())
 	fmt.Fprintln(h, fileStamp(p.Binary), p.TurnTimeout, p.PauseAfterTools, p.ToolServer != nil)
 	h.Write(p.Policy.Settings)
+	h.Write(p.Policy.InputsHash[:])
 	if p.Sandbox != nil {
 		p.Sandbox.Fingerprint(h)
 	}
-	for _, input := range slices.Concat(p.Policy.Inputs, managedFiles(cmp.Or(p.ManagedDir, ManagedDir()))) {
+	for _, input := range managedFiles(cmp.Or(p.ManagedDir, ManagedDir())) {
 		content, err := os.ReadFile(input)
 		fmt.Fprintf(h, "\n%q %t %d:", input, err == nil, len(content))
 		h.Write(content)

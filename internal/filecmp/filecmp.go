@@ -1,13 +1,15 @@
-package manifest
+// Package filecmp checks whether a file has changed, by its content. A modification time is not enough,
+// because two edits can share one.
+package filecmp
 
 import (
 	"bytes"
 	"syscall"
 )
 
-// fileEquals reports whether a file can be read and has exactly that content. Each turn asks this many
+// Equal reports whether a file can be read and has exactly that content. Each turn calls it many
 // times, so it makes only the system calls that it needs, and allocates no buffer.
-func fileEquals(path string, content []byte) bool {
+func Equal(path string, content []byte) bool {
 	file, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return false
