@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -116,20 +117,25 @@ func (p *bareClaude) time(words string) float64 {
 	p.b.Helper()
 	text := numbered(words, p.turns)
 	p.turns++
-	quoted, err := json.Marshal(text)
-	servicetest.Must(p.b, err)
-
 	began := time.Now()
+	reply, err := p.ask(text)
+	took := time.Since(began)
+	servicetest.Must(p.b, errors.Join(err, checkEcho(text, reply)))
+	return milliseconds(took)
+}
+
+func (p *bareClaude) ask(text string) (reply string, err error) {
+	quoted, err := json.Marshal(text)
+	if err != nil {
+		return "", err
+	}
 	_, err = fmt.Fprintf(p.stdin, `{"type":"user","client_composed":true,"message":{"role":"user","content":%s}}`+"\n",
 		quoted)
-	servicetest.Must(p.b, err)
-	for {
+	for err == nil {
 		var line struct{ Type, Result string }
-		servicetest.Must(p.b, p.stdout.Decode(&line))
-		if line.Type == "result" {
-			took := time.Since(began)
-			servicetest.Must(p.b, checkEcho(text, line.Result))
-			return milliseconds(took)
+		if err = p.stdout.Decode(&line); line.Type == "result" {
+			return line.Result, err
 		}
 	}
+	return "", err
 }

@@ -26,6 +26,7 @@ func BenchmarkCPU(b *testing.B) {
 		compareCPU(b, "default max_warm", "", sizes)
 	})
 	b.Run("Warm", func(b *testing.B) { compareCPU(b, "max_warm 500", "max_warm: 500", []int{50, 500}) })
+	b.Run("Stores", compareStoresCPU)
 }
 
 // compareCPU runs both builds for each number of conversations. The rounds of all the stations alternate.
@@ -33,12 +34,7 @@ func compareCPU(b *testing.B, label, executor string, sizes []int) {
 	var measures []func() float64
 	for _, size := range sizes {
 		for _, s := range []*station{serveRelease(b, executor), serveFakeClaude(b, executor)} {
-			// The chat that has waited longest writes next.
-			idle := make(chan *chat, size)
-			for _, c := range s.newChats(size) {
-				idle <- c
-			}
-			s.cpuPerTurn(idle, size) // This starts each conversation.
+			idle := s.startChats(size)
 			measures = append(measures, func() float64 { return s.cpuPerTurn(idle, cpuTurns) })
 		}
 	}
@@ -50,6 +46,32 @@ func compareCPU(b *testing.B, label, executor string, sizes []int) {
 	}
 	most := len(sizes) - 1
 	results.compare(fmt.Sprint(sizes[most], " conversations, against ", sizes[0]), taken[2*most+1], taken[1], atMost(1.2))
+}
+
+// compareStoresCPU shows how much of the target NATS alone uses for a turn's writes and reads.
+func compareStoresCPU(b *testing.B) {
+	const executor, conversations = "max_warm: 500", 50
+	ours := serveFakeClaude(b, executor)
+	replay := newReplay(ours, ours.startChats(conversations))
+	release := serveRelease(b, executor)
+	idle := release.startChats(conversations)
+	taken := interleave(2*cpuRounds-1,
+		func() float64 { return release.cpuPerTurn(idle, cpuTurns) }, replay.writeCPU, replay.readCPU)
+
+	results.heading("Lower bound: CPU time of NATS alone for a turn, against a whole turn of the release (ms)")
+	results.compare(fmt.Sprintf("%.1f synced writes", float64(len(replay.writes))/cpuTurns), taken[1], taken[0], target{})
+	results.compare(fmt.Sprintf("%.1f reads", float64(len(replay.reads))/cpuTurns), taken[2], taken[0], target{})
+}
+
+// startChats takes a first turn in that many new chats. It returns them as a queue, so that the chat that has
+// waited longest writes next.
+func (s *station) startChats(n int) (idle chan *chat) {
+	idle = make(chan *chat, n)
+	for _, c := range s.newChats(n) {
+		idle <- c
+	}
+	s.cpuPerTurn(idle, n)
+	return idle
 }
 
 // cpuPerTurn takes turns in the idle chats. It returns the milliseconds of user and system time that serve

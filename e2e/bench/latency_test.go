@@ -25,17 +25,22 @@ func BenchmarkFollowUp(b *testing.B) {
 	// Each side uses several processes, because their speeds differ.
 	const conversations, turns = 4, 25
 	s, launch := serveClaude(b)
-	var bare, ours samples
+	relay := newRelay(newStation(b, defaultCap, ""))
+	var bare, least, ours samples
 	for range conversations {
-		p, c := launch.start(), s.newChat()
+		p, behindRelay := launch.start(), launch.start()
+		relayed, c := relay.chatWith(behindRelay), s.newChat()
 		p.time("hello")
+		relayed.time("hello")
 		c.time("hello")
 		s.awaitSpare()
 		taken := interleave(turns,
 			func() float64 { time.Sleep(afterTurn); return p.time("hello") },
+			func() float64 { time.Sleep(afterTurn); return relayed.time("hello") },
 			func() float64 { time.Sleep(afterTurn); return c.time("hello") })
-		bare, ours = append(bare, taken[0]...), append(ours, taken[1]...)
+		bare, least, ours = append(bare, taken[0]...), append(least, taken[1]...), append(ours, taken[2]...)
 		p.stop()
+		behindRelay.stop()
 	}
 	s.mustHaveStarted("warm", conversations*turns)
 	testkit.Equal(b, strings.Count(s.Run("conversations", "--json").Stdout, "\n"), conversations, "in the record")
@@ -43,6 +48,7 @@ func BenchmarkFollowUp(b *testing.B) {
 	results.heading("Follow-up turn, real claude, default settings, with the record (ms)")
 	results.baseline("a bare running claude with the same flags", bare)
 	results.compare("OpenStation, against that", ours, bare, atMost(1.2))
+	results.compare("lower bound: only Telegram and the five synced writes, against that", least, bare, target{})
 }
 
 func BenchmarkFirstTurn(b *testing.B) {

@@ -3,7 +3,6 @@ package bench
 import (
 	"bytes"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,10 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel/trace/noop"
-
 	"github.com/openstation-dev/openstation/internal/bus"
-	"github.com/openstation-dev/openstation/internal/bus/embedded"
 	"github.com/openstation-dev/openstation/internal/record/query"
 	"github.com/openstation-dev/openstation/internal/store"
 	"github.com/openstation-dev/openstation/internal/testkit"
@@ -170,14 +166,10 @@ func (s *recordStation) serve() {
 	b := s.b
 	s.process = s.Serve()
 
-	log := slog.New(slog.DiscardHandler)
-	joined, err := embedded.Open(s.serverDir(), log)
-	servicetest.Must(b, err)
-	s.bus, err = bus.Connect(b.Context(), joined.Bus(), "bench", "bench", log, noop.Tracer{})
-	servicetest.Must(b, err)
+	var leave func()
+	s.bus, _, leave = s.connect()
 	s.stop = sync.OnceFunc(func() {
-		s.bus.Close() // While it is connected, this process would take the server over from serve.
-		servicetest.Must(b, joined.Close())
+		leave()
 		s.process.Stop()
 	})
 	b.Cleanup(s.stop)
@@ -244,8 +236,6 @@ func (s *recordStation) list(name string) commandRun {
 	}
 	return run
 }
-
-func (s *station) serverDir() string { return filepath.Join(s.StateDir, "bench") }
 
 // A commandRun is a command that has succeeded.
 type commandRun struct {

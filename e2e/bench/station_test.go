@@ -3,17 +3,25 @@ package bench
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+	"go.opentelemetry.io/otel/trace/noop"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/openstation-dev/openstation/e2e/fake/telegram"
 	"github.com/openstation-dev/openstation/e2e/harness"
+	"github.com/openstation-dev/openstation/internal/bus"
+	"github.com/openstation-dev/openstation/internal/bus/embedded"
 	"github.com/openstation-dev/openstation/internal/scripted"
 	"github.com/openstation-dev/openstation/internal/testkit/servicetest"
 )
@@ -84,6 +92,29 @@ func (s *station) useRelease() {
 	if result := s.Run("gates", "write"); result.Status != 0 {
 		s.b.Fatalf("the release could not write its gates: %+v", result)
 	}
+}
+
+func (s *station) serverDir() string { return filepath.Join(s.StateDir, "bench") }
+
+// connect joins the station's NATS server, or hosts it if serve does not run. Call leave before serve stops,
+// or this process takes the server over.
+func (s *station) connect() (conn *bus.Bus, js jetstream.JetStream, leave func()) {
+	b := s.b
+	b.Helper()
+	servicetest.Must(b, os.MkdirAll(s.serverDir(), 0o700))
+	log := slog.New(slog.DiscardHandler)
+	server, err := embedded.Open(s.serverDir(), log)
+	servicetest.Must(b, err)
+	conn, err = bus.Connect(b.Context(), server.Bus(), "bench", "bench", log, noop.Tracer{})
+	servicetest.Must(b, err)
+	leave = sync.OnceFunc(func() {
+		conn.Close()
+		servicetest.Must(b, server.Close())
+	})
+	b.Cleanup(leave)
+	js, err = jetstream.New(conn.Conn)
+	servicetest.Must(b, err)
+	return conn, js, leave
 }
 
 // metric reads from /metrics the one series whose line matches a pattern.
