@@ -126,7 +126,7 @@ func newBridgeCaller(workspace, name string) *user {
 }
 
 // lead lets the user hold the lease that makes one of its replicas the leader.
-func (u *user) lead() { u.writeKeys("leases", "connector."+u.Name) }
+func (u *user) lead() { u.writeKeys("leases", store.LeaderKey(u.Name)) }
 
 func connector(workspace string, spec manifest.ConnectorSpec) *user {
 	u := newBridgeCaller(workspace, spec.Name)

@@ -45,7 +45,7 @@ func (c *Client) Run(ctx context.Context, channel Channel) error {
 	}
 }
 
-func (c *Client) leaseKey() string { return "connector." + c.env.Name }
+func (c *Client) leaseKey() string { return store.LeaderKey(c.env.Name) }
 
 // releaseLeadership lets a standby take over at once. If it fails, the lease expires.
 func (c *Client) releaseLeadership() {

@@ -12,6 +12,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/jobs"
 	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/store"
 	"github.com/openstation-dev/openstation/internal/timetable"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -70,7 +71,7 @@ func ReadJobs(ctx context.Context, b *bus.Bus, m *manifest.Manifest, now time.Ti
 
 // ReadJobsFrom is [ReadJobs] for a caller that reads repeatedly, and keeps the stores open.
 func ReadJobsFrom(ctx context.Context, reader *jobs.Reader, m *manifest.Manifest, now time.Time) (*Jobs, error) {
-	leader, err := reader.Scheduler.Leases.Holder(ctx, "connector."+manifest.ConnectorScheduler)
+	leader, err := reader.Scheduler.Leases.Holder(ctx, store.LeaderKey(manifest.ConnectorScheduler))
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,9 @@ type Leases[Key, Holder ~string] struct {
 	renewals *Bucket[Key, *pb.Lease]
 }
 
+// LeaderKey returns the key of the lease that the leader of a connector, or of the scheduler, holds.
+func LeaderKey(connector string) string { return "connector." + connector }
+
 // maxLeaseChanges is how many leases a service acquires or releases at a time. It is lower than maxInFlight,
 // so that most of a slow disk's time goes to renewals. A late change delays a turn, but a late renewal ends one.
 const maxLeaseChanges = 4
