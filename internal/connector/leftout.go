@@ -11,6 +11,9 @@ import (
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
+// LeftOutNote returns the text that the agent gets in place of a part of a message.
+func LeftOutNote(what string) string { return "[Left out: " + what + "]" }
+
 // ReportLeftOut tells the sender of a message what the agent did not get, if there is anything. The envelope
 // is the message's, without its content.
 //

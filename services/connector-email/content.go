@@ -119,7 +119,8 @@ func (p interpreter) assemble(h mail.Header, body mail.Body, words mail.Words, t
 		missing = append(missing, fmt.Sprintf(imagesCut, removed))
 	}
 	for _, part := range missing {
-		quote, c.notes = joinParagraphs("[Left out: "+part+"]", quote), append(c.notes, "I left out "+part+".")
+		quote = joinParagraphs(connector.LeftOutNote(part), quote)
+		c.notes = append(c.notes, "I left out "+part+".")
 	}
 	if quote != "" {
 		c.quote = &pb.Quote{Text: quote}

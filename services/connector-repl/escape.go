@@ -7,6 +7,9 @@ import (
 
 // escapeControls returns text that a terminal only shows. A character that could move
 // the cursor, start an escape sequence or reverse a line becomes a visible mark.
+//
+// Unlike package escape, which shows records for inspection, it keeps tabs and the invisible characters
+// that ordinary text needs, such as direction marks and the tags in flag emoji.
 func escapeControls(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/openstation-dev/openstation/internal/connector"
 )
 
 // An attachment is a forwarded message, a link preview, a pasted table or an app's formatted content.
@@ -151,7 +153,7 @@ func (c *content) missingDespiteTranscription() []string {
 // leaveOut records that the agent does not get something, and returns the note that tells it so.
 func (c *content) leaveOut(what string) string {
 	c.missing = append(c.missing, what)
-	return escape("[Left out: " + what + "]")
+	return escape(connector.LeftOutNote(what))
 }
 
 func words(parts ...string) string      { return joinNonBlank(parts, " ") }

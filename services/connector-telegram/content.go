@@ -24,7 +24,7 @@ func (x *extras) leaveOut(what string) string {
 	if !slices.Contains(x.missing, what) {
 		x.missing = append(x.missing, what)
 	}
-	return "[Left out: " + what + "]"
+	return connector.LeftOutNote(what)
 }
 
 // embed takes the file of m, which is only a part of the message that was sent. It returns a note that
