@@ -73,21 +73,6 @@ func (e Events) ReadRange(ctx context.Context, kind EventKind, after, last uint6
 	return err
 }
 
-// replayAll replays every subject. It fails if NATS stops answering, but each may take as long as it needs.
-func (s *stream) replayAll(ctx context.Context, after uint64, each func(*jetstream.RawStreamMsg) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	timeout := time.AfterFunc(eventReadTimeout, func() {
-		cancel(fmt.Errorf("NATS has sent no event for %s", eventReadTimeout))
-	})
-	defer timeout.Stop()
-	return s.replayFrom(ctx, everySubject, after, 1, func(msg *jetstream.RawStreamMsg) error {
-		timeout.Stop()
-		defer timeout.Reset(eventReadTimeout)
-		return each(msg)
-	})
-}
-
 // At returns the event with a sequence. Its Event is nil if the record no longer has it, or if it is damaged.
 func (e Events) At(ctx context.Context, sequence uint64) (StoredEvent, error) {
 	if sequence == 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -107,4 +108,19 @@ func (s *stream) readWithConsumer(
 			return
 		}
 	}
+}
+
+// replayAll replays every subject. It fails if NATS stops answering, but each may take as long as it needs.
+func (s *stream) replayAll(ctx context.Context, after uint64, each func(*jetstream.RawStreamMsg) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := time.AfterFunc(eventReadTimeout, func() {
+		cancel(fmt.Errorf("NATS has sent no event for %s", eventReadTimeout))
+	})
+	defer timeout.Stop()
+	return s.replayFrom(ctx, everySubject, after, 1, func(msg *jetstream.RawStreamMsg) error {
+		timeout.Stop()
+		defer timeout.Reset(eventReadTimeout)
+		return each(msg)
+	})
 }

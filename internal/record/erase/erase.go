@@ -10,9 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/openstation-dev/openstation/internal/backoff"
 	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
@@ -20,12 +18,8 @@ import (
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
-const (
-	// maxRounds limits how often the search is repeated for what was stored during the erasure.
-	maxRounds = 5
-	// lateEventDelay lets services write the last events of the turns that were stopped.
-	lateEventDelay = time.Second
-)
+// maxRounds limits how often the search is repeated for what was stored during the erasure.
+const maxRounds = 5
 
 // ErrNothingStored means that the stores have nothing about the person, and that the manifest does not
 // list them. The name may be mistyped.
@@ -118,53 +112,35 @@ func (p *Plan) search(ctx context.Context) error {
 		return fmt.Errorf("list the sessions: %w", err)
 	}
 	p.who.learnFromSessions(sessions)
-	if err := p.searchEvents(ctx); err != nil {
-		return fmt.Errorf("read the record: %w", err)
-	}
-	if err := p.searchReminders(ctx); err != nil {
-		return fmt.Errorf("read the reminders: %w", err)
-	}
-	if err := p.searchUsage(ctx); err != nil {
-		return fmt.Errorf("read the usage: %w", err)
-	}
-	if err := p.searchAgentChoices(ctx); err != nil {
-		return fmt.Errorf("read the choices of agent: %w", err)
-	}
-	if err := p.searchJobPosts(ctx); err != nil {
-		return fmt.Errorf("read the jobs' posts: %w", err)
-	}
-	if err := p.searchSessions(ctx, sessions); err != nil {
-		return fmt.Errorf("read the sessions: %w", err)
-	}
-	if err := p.searchApprovals(ctx); err != nil {
-		return fmt.Errorf("read the approval requests: %w", err)
-	}
-	if err := p.searchMessages(ctx); err != nil {
-		return fmt.Errorf("read the stored messages: %w", err)
-	}
-	if err := p.searchReminderDeliveries(ctx); err != nil {
-		return fmt.Errorf("read the unsent reminders: %w", err)
-	}
-	if err := p.searchChats(ctx); err != nil {
-		return fmt.Errorf("read the console's chats: %w", err)
-	}
-	if err := p.searchFiles(ctx); err != nil {
-		return fmt.Errorf("list the stored files: %w", err)
-	}
-	return nil
+	return runSteps(ctx, []step{
+		{"read the record", p.searchEvents},
+		{"read the reminders", p.searchReminders},
+		{"read the usage", p.searchUsage},
+		{"read the choices of agent", p.searchAgentChoices},
+		{"read the jobs' posts", p.searchJobPosts},
+		{"read the sessions", func(ctx context.Context) error { return p.searchSessions(ctx, sessions) }},
+		{"read the approval requests", p.searchApprovals},
+		{"read the stored messages", p.searchMessages},
+		{"read the unsent reminders", p.searchReminderDeliveries},
+		{"read the console's chats", p.searchChats},
+		{"list the stored files", p.searchFiles},
+	})
 }
 
-func (p *Plan) searchUsage(ctx context.Context) error {
-	if p.who.name == "" {
-		return nil
+// A step is one part of a search or of an erasure. Its name starts its error.
+type step struct {
+	name string
+	run  func(context.Context) error
+}
+
+// runSteps runs the steps in order, and stops at the first error.
+func runSteps(ctx context.Context, steps []step) error {
+	for _, s := range steps {
+		if err := s.run(ctx); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
 	}
-	agents, err := p.store.Usage.AgentsOf(ctx, p.who.name)
-	if err != nil {
-		return err
-	}
-	p.agents.add(agents...)
-	p.usageTurns, err = p.store.Usage.CountTurnsOf(ctx, p.who.name)
-	return err
+	return nil
 }
 
 func (p *Plan) hasWork() bool {
@@ -217,27 +193,13 @@ func (p *Plan) Erase(ctx context.Context) (*Report, error) {
 func (p *Plan) eraseOnce(ctx context.Context, report *Report) error {
 	report.StoppedTurns += len(p.messages.unfinished)
 	if len(p.messages.unfinished) > 0 {
-		stopped := p.messages.unfinished
-		err := p.stopTurns(ctx)
-		if err == nil {
-			err = backoff.Sleep(ctx, lateEventDelay)
-		}
-		if err == nil {
-			err = p.search(ctx)
-		}
-		if err == nil {
-			err = p.addMissingOutcomes(ctx, stopped)
-		}
-		if err != nil {
+		if err := p.endUnfinishedTurns(ctx); err != nil {
 			return fmt.Errorf("stop their turns: %w", err)
 		}
 	}
 	p.count(report)
 	p.pseudonymUsed = p.pseudonymUsed || p.usageTurns+len(p.events.copies)+len(p.approvals.naming)+len(p.chats.naming) > 0
-	for _, step := range []struct {
-		name string
-		run  func(context.Context) error
-	}{
+	return runSteps(ctx, []step{
 		{"erase their reminders", p.eraseReminders},
 		{"erase the posts that jobs sent them", p.eraseJobPosts},
 		{"erase their files", p.eraseFiles},
@@ -249,29 +211,5 @@ func (p *Plan) eraseOnce(ctx context.Context, report *Report) error {
 		{"erase their choices of agent", p.eraseAgentChoices},
 		{"rename them in the usage", p.renameInUsage},
 		{"erase them from the record", p.eraseEvents},
-	} {
-		if err := step.run(ctx); err != nil {
-			return fmt.Errorf("%s: %w", step.name, err)
-		}
-	}
-	return nil
-}
-
-func (p *Plan) renameInUsage(ctx context.Context) (err error) {
-	if p.usageTurns > 0 {
-		_, err = p.store.Usage.Pseudonymize(ctx, p.who.name, p.pseudonym)
-	}
-	return err
-}
-
-// A set's zero value is empty and ready for use.
-type set[T comparable] map[T]bool
-
-func (s *set[T]) add(items ...T) {
-	if *s == nil {
-		*s = set[T]{}
-	}
-	for _, item := range items {
-		(*s)[item] = true
-	}
+	})
 }

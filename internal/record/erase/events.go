@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -15,10 +14,6 @@ import (
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
-
-// minRepeated is the length from which a message of the person is recognised in someone else's turn.
-// Anybody could have written a shorter one.
-const minRepeated = 12
 
 // An eventSearch is what has been found in the record.
 type eventSearch struct {
@@ -171,153 +166,6 @@ func (p *Plan) noteSession(event *pb.Event) {
 			Direct: p.who.directConversations[id.Conversation(event.Conversation)] != "",
 		}
 	}
-}
-
-// ownCopy returns what stays of an event of the person's turn, or nil if nothing does. It lists the fields
-// that stay, so that a new field is erased unless it is added here.
-func (p *Plan) ownCopy(event *pb.Event) *pb.Event {
-	kept := &pb.Event{Time: event.Time, Turn: event.Turn, Connector: event.Connector, Agent: event.Agent}
-	if event.GetDelivered() == nil {
-		kept.Person = p.pseudonym
-	}
-	// A direct chat's id is often the sender's own, and its conversation and sessions are derived from it.
-	inGroup := p.who.groupChats[address{event.Connector, event.Chat}]
-	if inGroup {
-		kept.Conversation, kept.Chat = event.Conversation, event.Chat
-	}
-	switch kind := event.Kind.(type) {
-	case *pb.Event_Received:
-		r := kind.Received
-		kept.Kind = &pb.Event_Received{Received: &pb.Received{
-			Direct: r.Direct, TextOmitted: true, Command: r.Command, Edits: r.Edits, Pressed: r.Pressed,
-		}}
-	case *pb.Event_Handled:
-		kept.Kind = kind
-	case *pb.Event_Started:
-		started := &pb.Started{Executor: kind.Started.Executor, Gate: kind.Started.Gate, GateHash: kind.Started.GateHash}
-		if inGroup {
-			started.Session = kind.Started.Session
-		}
-		kept.Kind = &pb.Event_Started{Started: started}
-	case *pb.Event_Transcribed:
-		kept.Kind = withoutTranscript(kind.Transcribed)
-	case *pb.Event_Called:
-		c := kind.Called
-		if c.Part > 0 {
-			return nil
-		}
-		kept.Kind = &pb.Event_Called{Called: &pb.Called{Call: c.Call, Tool: c.Tool, Subagent: c.Subagent}}
-	case *pb.Event_Asked, *pb.Event_Decided:
-		kept.Kind = p.withApproverRenamed(event).Kind
-	case *pb.Event_Returned:
-		r := kind.Returned
-		kept.Kind = &pb.Event_Returned{Returned: &pb.Returned{
-			Call: r.Call, Verdict: r.Verdict, Failed: r.Failed, Unfinished: r.Unfinished,
-		}}
-	case *pb.Event_Ended:
-		kept.Kind = withoutReply(kind.Ended)
-	case *pb.Event_Delivered:
-		delivered := &pb.Delivered{Parts: kind.Delivered.Parts}
-		if kind.Delivered.Error != "" {
-			delivered.Error = "the reason was erased" // A channel's error can name the recipient.
-		}
-		kept.Kind = &pb.Event_Delivered{Delivered: delivered}
-	default:
-		return nil
-	}
-	return kept
-}
-
-func withoutReply(ended *pb.Ended) *pb.Event_Ended {
-	return &pb.Event_Ended{Ended: &pb.Ended{Outcome: store.WithoutText(ended.Outcome), TextOmitted: true}}
-}
-
-// otherCopy returns someone else's event without the person's words and chats. If that is nothing, it returns
-// the event itself.
-func (p *Plan) otherCopy(event *pb.Event) *pb.Event {
-	turn, chat, kept := id.Turn(event.Turn), address{event.Connector, event.Chat}, event
-	switch {
-	case event.GetDelivered() != nil && (p.who.directChats[chat] || p.who.senders[chat]):
-		kept = p.ownCopy(event) // This is a job's reply to them.
-	case event.GetReceived() != nil && !event.GetReceived().Direct:
-		if text := event.GetReceived().Text; p.repeats(chat, text, "") {
-			p.events.alsoWritten[turn] = text
-		}
-		kept = p.withoutQuoted(event)
-	case event.GetReturned() != nil && p.repeats(chat, event.GetReturned().Result, p.events.alsoWritten[turn]):
-		p.events.edited.add(turn)
-		kept = proto.CloneOf(event)
-		kept.GetReturned().Result = ""
-	case p.transcribesTheirs(chat, event):
-		p.repeating.add(turn) // The stored outcome has the transcript too.
-		p.events.edited.add(turn)
-		kept = proto.CloneOf(event)
-		kept.Kind = withoutTranscript(event.GetTranscribed())
-	case p.events.quoting[turn] && event.GetStarted() != nil:
-		p.noteSession(event)
-	case event.GetEnded() != nil && p.replyRepeats(chat, event.GetEnded().Outcome, p.events.alsoWritten[turn]):
-		p.repeating.add(turn)
-		p.events.edited.add(turn)
-		kept = proto.CloneOf(event)
-		kept.Kind = withoutReply(event.GetEnded())
-	}
-	return kept
-}
-
-// withoutQuoted returns someone else's message without the text and the files that it quotes from the person.
-func (p *Plan) withoutQuoted(event *pb.Event) *pb.Event {
-	if r := event.GetReceived(); r.Quote == nil && len(r.Attachments) == 0 {
-		return event
-	}
-	chat, kept := address{event.Connector, event.Chat}, proto.CloneOf(event)
-	received := kept.GetReceived()
-	if quote := received.Quote; quote != nil {
-		if quote.Author == "" {
-			quote.Text = p.withoutTheirReplies(chat, quote.Text)
-		}
-		if quote.Text == "" && event.GetReceived().Quote.Text != "" ||
-			p.who.isShownAs(chat, quote.Author) || p.repeats(chat, quote.Text, "") {
-			received.Quote = nil
-		}
-	}
-	received.Attachments = slices.DeleteFunc(received.Attachments, func(file *pb.File) bool {
-		theirs := p.events.groupFiles[groupFileOf(chat, file)]
-		if theirs {
-			p.objects.add(file.Object)
-		}
-		return theirs
-	})
-	if !proto.Equal(kept, event) {
-		p.events.quoting.add(id.Turn(event.Turn))
-		p.events.edited.add(id.Turn(event.Turn))
-	}
-	return kept
-}
-
-// withoutTheirReplies removes the person's messages from a quote of several. connector.Attribute starts each
-// message of a thread with "AUTHOR: ", and indents its later lines.
-func (p *Plan) withoutTheirReplies(chat address, quoted string) string {
-	var theirs bool
-	return strings.Join(slices.DeleteFunc(strings.Split(quoted, "\n"), func(line string) bool {
-		if !strings.HasPrefix(line, "  ") {
-			author, _, attributed := strings.Cut(line, ": ")
-			theirs = attributed && p.who.isShownAs(chat, author)
-		}
-		return theirs
-	}), "\n")
-}
-
-// repeats reports whether a text contains one of the person's messages in a group. A message does not count
-// if asked contains it too, because the text then repeats what someone else has asked.
-func (p *Plan) repeats(chat address, text, asked string) bool {
-	return slices.ContainsFunc(p.events.groupTexts[chat], func(own string) bool {
-		return strings.Contains(text, own) && !strings.Contains(asked, own)
-	})
-}
-
-func (p *Plan) replyRepeats(chat address, outcome *pb.Outcome, asked string) bool {
-	return p.repeats(chat, outcome.GetText(), asked) || slices.ContainsFunc(outcome.GetEarlier(),
-		func(passage *pb.Passage) bool { return p.repeats(chat, passage.Text, asked) })
 }
 
 // eraseEvents stores every copy before it deletes any original, so that an interruption loses no call.

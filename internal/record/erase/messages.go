@@ -4,21 +4,15 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/openstation-dev/openstation/internal/backoff"
-	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/chat/notice"
 	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
-
-// stopTimeout is how long an executor gets to stop a turn before the turn is ended as interrupted.
-const stopTimeout = 30 * time.Second
 
 // A messageSearch is what has been found among the receipts and the turn records.
 type messageSearch struct {
@@ -135,49 +129,6 @@ func (p *Plan) searchOtherReceipt(found foundReceipt, receipt *pb.Receipt) {
 	case p.namesApprover(receipt.Outcome.GetText()):
 		m.namingReceipts = append(m.namingReceipts, found)
 	}
-}
-
-// stopTurns gives each of the person's unfinished turns an outcome, so that none of them stores more later.
-func (p *Plan) stopTurns(ctx context.Context) error {
-	var claimed []id.Turn
-	for turn := range p.messages.unfinished {
-		outcome, err := p.store.Turns.FinishUnclaimed(ctx, turn, &pb.Outcome{Status: pb.Status_STATUS_STOPPED})
-		if err != nil {
-			return err
-		} else if outcome == nil {
-			claimed = append(claimed, turn)
-		}
-	}
-	for _, turn := range claimed {
-		if err := p.endIfParked(ctx, turn, &pb.Outcome{Status: pb.Status_STATUS_STOPPED}); err != nil {
-			return err
-		}
-	}
-	// The running turns are stopped last, so that no waiting one starts in their place.
-	for turn := range p.messages.unfinished {
-		if err := rpc.Stop.Broadcast(p.bus, &pb.Stop{Turn: string(turn)}); err != nil {
-			return err
-		}
-	}
-	if len(claimed) == 0 {
-		return nil
-	}
-	executors, deadline := liveExecutors(ctx, p.bus), time.Now().Add(stopTimeout)
-	for _, turn := range claimed {
-		for time.Now().Before(deadline) {
-			record, err := p.store.Turns.Get(ctx, turn)
-			if err != nil {
-				return err
-			} else if record.GetOutcome() != nil || !executors[record.GetExecutor()] {
-				break
-			}
-			_ = backoff.Sleep(ctx, turnPoll) // If ctx ends, the next read says so.
-		}
-		if _, err := p.store.Interrupt(ctx, turn, notice.Interrupted()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // eraseMessages leaves every turn record and receipt in place, because they keep a message from running twice.
