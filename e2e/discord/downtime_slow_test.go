@@ -61,6 +61,19 @@ func TestEveryKindOfDisconnectionIsResumed(t *testing.T) {
 	testkit.Equal(t, s.Gateway().Identifies, 1, "identifies")
 }
 
+func TestARequestForAHeartbeatIsAnsweredAtOnce(t *testing.T) {
+	c := newChat(t)
+	c.UseFakeClaude()
+	// With this interval, no regular heartbeat is sent during the test.
+	c.Configure(func(settings *discord.Settings) { settings.HeartbeatInterval = 1000 * time.Hour })
+	s := c.start()
+	s.Await("the bot to come online", func() bool { return s.Gateway().Online == 1 })
+	before := s.Gateway().Heartbeats
+	s.RequestHeartbeat()
+	s.Await("a heartbeat", func() bool { return s.Gateway().Heartbeats > before })
+	testkit.Equal(t, s.Gateway().Connections, 1, "connections to the gateway")
+}
+
 func TestANewSessionAnswersTheHistoryOnce(t *testing.T) {
 	c := newChat(t)
 	c.UseFakeClaude()

@@ -29,6 +29,10 @@ func TestDoctorAndServeSayWhatIsWrongWithTheApplication(t *testing.T) {
 		"&scope=bot+applications.commands&permissions=309237746752"
 	doctor(0, "@station", "the Message Content intent is on", "every permission", invite)
 
+	c.SetInGuild(false)
+	doctor(0, "the bot is in no server", invite)
+	c.SetInGuild(true)
+
 	c.SetPermissions(discord.BotRole, discord.InvitePermissions&^(discord.SendMessagesInThreads|discord.AttachFiles))
 	c.Configure(func(s *discord.Settings) {
 		s.MessageContent, s.InteractionsURL, s.IdentifiesLeft = false, "https://example.com", 3
