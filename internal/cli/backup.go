@@ -17,7 +17,7 @@ import (
 func (a *app) backupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "backup FILE",
-		Short: "Save the conversations, usage and receipts to a new archive",
+		Short: "Save the workspace's stored data to a new archive",
 		Long: "Saves all that the workspace has stored in NATS, but not the workspace's own files.\n" +
 			"Services may be running. FILE must be new, and outside the workspace.",
 		Args: oneFile,
