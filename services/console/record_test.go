@@ -89,6 +89,62 @@ func TestATurnIsLiveUntilItIsDelivered(t *testing.T) {
 	events.await(eventEnd, "")
 }
 
+func TestTurnsAreFilteredByAgentChannelAndOutcome(t *testing.T) {
+	t.Parallel()
+	f := startConsole(t, teamManifest)
+	plain, failed := newRecordedTurn("bob", "plain"), newRecordedTurn("bob", "failed")
+	failure := &pb.Ended{Outcome: &pb.Outcome{Status: pb.Status_STATUS_FAILED}}
+	toVault := newRecordedTurn("bob", "agent").received("sent to vault")
+	onSlack := newRecordedTurn("bob", "channel").received("sent on Slack")
+	toVault.Agent, onSlack.Connector = "vault", "slack"
+	f.recordEvents(plain.received("sent and answered"), plain.answered("Yes."), toVault, onSlack,
+		failed.received("sent in vain"), failed.with(&pb.Event{Kind: &pb.Event_Ended{Ended: failure}}))
+
+	admin := f.signIn("ada")
+	for filter, want := range map[string][]string{
+		"agent=vault":                    {"sent to vault"},
+		"channel=slack":                  {"sent on Slack"},
+		"outcome=failed":                 {"sent in vain"},
+		"outcome=unfinished":             {"sent on Slack", "sent to vault"},
+		"outcome=unfinished&agent=notes": {"sent on Slack"},
+	} {
+		testkit.Equal(t, regexp.MustCompile(`sent \w+ \w+`).FindAllString(admin.page("/turns?"+filter), -1), want, filter)
+	}
+}
+
+func TestATurnShowsItsRouteWaitRefusalAndCost(t *testing.T) {
+	t.Parallel()
+	f := startConsole(t, teamManifest)
+	turn, now := newRecordedTurn("bob", "1"), time.Now()
+	received, answered := turn.received("Delete it"), turn.answered("I may not.")
+	started := turn.with(&pb.Event{Kind: &pb.Event_Started{Started: &pb.Started{Route: 2}}})
+	received.Time, started.Time = timestamppb.New(now.Add(-3*time.Second)), timestamppb.New(now)
+	decided := &pb.Decided{Call: "a", Decision: pb.Decision_DECISION_DENY, Reason: "you may not ask for it"}
+	returned := turn.returned("a", "")
+	returned.GetReturned().Verdict = pb.CallVerdict_CALL_VERDICT_REFUSED
+	answered.GetEnded().Outcome.CostUsd = 1.25
+	f.recordEvents(received, started, turn.called("a", "Bash", "{}"),
+		turn.with(&pb.Event{Kind: &pb.Event_Decided{Decided: decided}}), returned, answered)
+
+	const route, reason = "<dt>Route</dt><dd>Number 2", "Refused. The agent was told: you may not ask for it."
+	testkit.Contains(t, f.signIn("ada").page("/turns/"+turn.id), route, "after waiting 3.0 s", reason, "$1.25")
+	testkit.Lacks(t, f.signIn("bob").page("/turns/"+turn.id), route)
+}
+
+func TestPeopleShowsGroupsAndTheLastMessage(t *testing.T) {
+	t.Parallel()
+	f := startConsole(t, teamManifest+"groups: {oncall: [bob]}\n")
+	message, at := newRecordedTurn("bob", "1").received("hello"), time.Now().UTC().Add(-time.Hour)
+	message.Time = timestamppb.New(at)
+	f.recordEvents(message)
+
+	page := f.signIn("ada").page("/people")
+	rowOf := func(person string) string { return firstMatch(t, `(?s)person=`+person+`">(.*?)</tr>`, page) }
+	testkit.Contains(t, rowOf("bob"), "oncall", "telegram", at.Format(time.RFC3339))
+	testkit.Contains(t, rowOf("cy"), "None in the record")
+	testkit.Lacks(t, rowOf("cy"), "oncall")
+}
+
 func TestRecordedTextStaysText(t *testing.T) {
 	t.Parallel()
 	f := startConsole(t, teamManifest)
@@ -175,4 +231,23 @@ func TestUsageIsShownAgainstBudgets(t *testing.T) {
 	testkit.Contains(t, own, "$3.25", "$3.00", ">Spent</span>", "Your daily budget of $9.00")
 	testkit.Lacks(t, own, "$77.00", "$66.00", "$16.50", "$19.75")
 	testkit.Contains(t, f.signIn("ada").page("/usage"), "$77.00", "$66.00", "$16.50", "$19.75", `width="25%"`)
+}
+
+func TestUsageIsChartedByDayAgentPersonAndJob(t *testing.T) {
+	t.Parallel()
+	f := startConsole(t, teamManifest)
+	march := func(day int) *timestamppb.Timestamp {
+		return timestamppb.New(time.Date(2025, time.March, day, 12, 0, 0, 0, time.UTC))
+	}
+	f.recordUsage(&pb.Usage{Time: march(2), Agent: "notes", Person: "bob", CostUsd: 1})
+	f.recordUsage(&pb.Usage{Time: march(2), Agent: "vault", Person: "bob", CostUsd: 2})
+	f.recordUsage(&pb.Usage{Time: march(9), Agent: "notes", Job: "schedule digest", CostUsd: 4})
+
+	page := f.signIn("ada").page("/usage?month=2025-03")
+	testkit.Contains(t, page, "<title>2 March: $3.00, 2 turns", "<title>9 March: $4.00, 1 turn")
+	for name, want := range map[string]string{
+		"notes": "$5.00", "vault": "$2.00", "bob": "$3.00", "schedule digest": "$4.00",
+	} {
+		testkit.Equal(t, firstMatch(t, `<bdi>`+name+`</bdi><svg.*<td>(\$[\d.]+)</td>`, page), want, name)
+	}
 }

@@ -195,7 +195,7 @@ func (c shownCall) Approval() string {
 		text += ", after " + formatDuration(max(0, c.Decision.Time.Sub(c.AskedAt)))
 	}
 	if c.Verdict == query.Refused && c.Reason != "" {
-		text += ": " + c.Reason
+		text += ". The agent was told: " + c.Reason // A reason's "you" is the agent, and not the reader.
 	}
 	if c.Request != nil && !c.Waiting {
 		text += ". The request went to " + recordtext.WhoWasAsked(c.Request)
