@@ -31,7 +31,10 @@ people:
   ada: {telegram: 1001}
   bob: {telegram: 1002, budget: {daily_usd: 20}}
 agents:
-  helper: {allow: ["Bash(git status)", "mcp__station__*"], approvers: [ada], budget: {daily_usd: 50}}
+  helper:
+    allow: ["Bash(git status)", "Bash(sh tools/wait.sh)", "mcp__station__*"]
+    approvers: [ada]
+    budget: {daily_usd: 50}
 schedules:
   digest: {cron: "0 9 29 2 *", agent: helper, message: Sum up the week.}
 limits: {when_busy: queue}
@@ -104,6 +107,7 @@ func startBrowserSuite(t *testing.T) *browserSuite {
 	s.startNATS()
 	s.workspace = harness.New(t, map[string]string{
 		"openstation.yaml": fmt.Sprintf(browserManifest, faketelegram.Token, s.telegram.URL), "report.txt": "the report\n",
+		"tools/wait.sh": "until [ -e go-on ]; do sleep 0.05; done\n",
 	})
 	s.workspace.Setenv(bus.EnvURL, "nats://"+address)
 	s.serve = s.workspace.Serve()

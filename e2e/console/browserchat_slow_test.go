@@ -57,8 +57,12 @@ const markdownReply = "Here is the **plan** for the week.\n\n1. Order paper\n2. 
 func (s *browserSuite) chatStreams(t *testing.T) {
 	bob := s.tabOf(t, "bob")
 	finish := make(chan struct{})
-	s.workspace.Script(scripted.When("Plan the week", scripted.Step{Say: markdownReply, Until: finish}))
+	s.workspace.Script(scripted.When("Plan the week",
+		scripted.Bash("sh tools/wait.sh"), scripted.Step{Say: markdownReply, Until: finish}))
 	bob.startChat("Plan the week")
+	bob.see(".chat-status", "Using Bash")
+	testkit.Lacks(t, bob.text("main"), "wait.sh") // A member sees a tool's name, and not its input.
+	s.workspace.Write("go-on", "")
 	bob.see(".chat-working li", "Order paper")
 	bob.write("A draft")
 	runAction(bob, chromedp.Reload())
