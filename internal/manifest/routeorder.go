@@ -16,25 +16,35 @@ type RouteReach struct {
 	Unlisted bool
 	// TakenBy holds the indexes of the earlier routes that take some of its messages.
 	TakenBy []int
+	// SharedWith holds those of TakenBy that take messages of a sender who can also reach the route. On a route
+	// that anyone can reach, that is all of them.
+	SharedWith []int
 }
 
 // Reach returns the senders who can reach the route at an index of m.Routes.
 func (m *Manifest) Reach(index int) RouteReach {
 	var reach RouteReach
 	origins := m.origins(index)
+	takenFrom := map[int][]string{} // the people whose messages each earlier route takes
 	for _, o := range origins {
 		spec := SpecOf(o.Connector)
 		if first := slices.IndexFunc(m.Routes[:index], func(r Route) bool { return r.matches(spec, o) }); first >= 0 {
-			reach.TakenBy = append(reach.TakenBy, first)
+			takenFrom[first] = append(takenFrom[first], o.Person)
 		} else if o.Person == "" {
 			reach.Unlisted = true
 		} else {
 			reach.People = append(reach.People, o.Person)
 		}
 	}
-	reach.Reached = len(reach.TakenBy) < len(origins) || len(origins) == 0
+	reach.Reached = len(reach.People) > 0 || reach.Unlisted || len(origins) == 0
 	reach.People = slices.Compact(slices.Sorted(slices.Values(reach.People)))
-	reach.TakenBy = slices.Compact(slices.Sorted(slices.Values(reach.TakenBy)))
+	reach.TakenBy = slices.Sorted(maps.Keys(takenFrom))
+	canReach := func(person string) bool { return reach.Unlisted || slices.Contains(reach.People, person) }
+	for _, earlier := range reach.TakenBy {
+		if slices.ContainsFunc(takenFrom[earlier], canReach) {
+			reach.SharedWith = append(reach.SharedWith, earlier)
+		}
+	}
 	return reach
 }
 

@@ -62,7 +62,7 @@ func (c *content) quoteForwarded(m *message) {
 // leaveOut records that the agent does not get something, and returns the note that takes its place.
 func (c *content) leaveOut(what string) string {
 	c.missing = append(c.missing, what)
-	return "[Left out: " + what + "]"
+	return connector.LeftOutNote(what)
 }
 
 // describe returns all of a quoted message as text. Its files are downloaded through the holder, which is

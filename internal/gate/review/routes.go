@@ -36,7 +36,7 @@ func (w reviewer) senders(index int, agent string) string {
 	if agent != route.Agent {
 		sender += ", by choosing it"
 	}
-	elsewhere := slices.DeleteFunc(reach.TakenBy, func(i int) bool {
+	elsewhere := slices.DeleteFunc(reach.SharedWith, func(i int) bool {
 		return slices.Contains(w.Manifest.Routes[i].Agents, agent)
 	})
 	if len(elsewhere) > 0 {
