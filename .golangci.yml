@@ -21,6 +21,10 @@ linters:
       forbid:
         - pattern: ^(os\.(L?[sS]tat|Open.*|Read.*|DirFS)|filepath\.(EvalSymlinks|Glob|Walk.*))$
           msg: Read through the workspace's disk, so that the cache of compiled gates sees a change.
+        - pattern: ^(doublestar\.(Filepath)?Glob.*|exec\..*|filepath\.Abs|workspace\.Contains)$
+          msg: This reads files or the working folder, and the cache of compiled gates would miss a change.
+        - pattern: ^(os\.(Environ|ExpandEnv|Getenv|Getwd|LookupEnv|User.*Dir)|time\.(Now|Since|Until))$
+          msg: The cache of compiled gates compares neither the time nor the environment, apart from homeFolder.
     lll:
       line-length: 120
     misspell:

@@ -5,12 +5,14 @@ import (
 	"os"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/openstation-dev/openstation/internal/testkit"
 )
 
-const cachedManifest = `agents: {a: {allow: [Skill, "Bash(python3 tools/x.py:*)", "Bash(make test)", "Bash(sh later)"]}}`
+const cachedManifest = `agents:
+  a: {allow: [Skill, "Bash(python3 tools/x.py:*)", "Bash(make test)", "Bash(sh later)"]}`
 
 func cachedFixture(t testing.TB) *fixture {
 	t.Helper()
@@ -75,11 +77,16 @@ func TestACacheSeesEveryChangeAtOnce(t *testing.T) {
 			f.Must(os.Rename(f.Path(sharedSettings), f.Path("shared.json")))
 			f.Must(os.Symlink("../shared.json", f.Path(sharedSettings)))
 		},
+		"a script that became a folder": func(f *fixture, _ *Extra) {
+			f.Must(os.Remove(f.Path("first/x.py")))
+			f.Must(os.Mkdir(f.Path("first/x.py"), 0o755))
+		},
 		"the manifest": func(f *fixture, _ *Extra) {
 			f.SetManifest(cachedManifest + "\nbridge: {inbound: [{prefix: x, run: [hooks/h.sh]}]}")
 		},
 		"an extra grant":  func(_ *fixture, extra *Extra) { extra.Allow = []string{"Task"} },
 		"an extra denial": func(_ *fixture, extra *Extra) { extra.Deny = append([]string{"Skill"}, extra.Deny...) },
+		"a reused slice":  func(_ *fixture, extra *Extra) { extra.Deny[0] = "Skill" },
 		"the home folder": func(_ *fixture, extra *Extra) { extra.Home = "/home/other" },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -106,6 +113,52 @@ func TestACacheRefusesAGateThatHasBroken(t *testing.T) {
 	if _, _, err := cache.Compile(f.Root, f.Manifest, "a", Extra{}); err == nil {
 		t.Error("a broken gate was accepted")
 	}
+}
+
+// Claude finds no skills in the home folder, so that folder decides which of the parents' skills exist.
+func TestACacheSeesANewHomeFolderOfTheProcess(t *testing.T) {
+	f, cache := cachedFixture(t), &Cache{}
+	f.Save("../.claude/commands/c.md", skill("[NotebookEdit]"))
+	t.Setenv("HOME", f.Path(".."))
+	testkit.Lacks(t, fmt.Sprint(f.compileWith(cache, Extra{}).Tools), "NotebookEdit")
+	t.Setenv("HOME", t.TempDir())
+	testkit.Contains(t, fmt.Sprint(f.compileWith(cache, Extra{}).Tools), "NotebookEdit")
+}
+
+func TestACacheKeepsNoLargeFiles(t *testing.T) {
+	t.Parallel()
+	f, cache := cachedFixture(t), &Cache{}
+	f.compileWith(cache, Extra{})
+	f.Save("style.md", strings.Repeat("x", maxCachedBytes+1))
+	testkit.Equal(t, f.compileWith(cache, Extra{}).InputsHash, f.compile(Extra{}).InputsHash)
+	if cache.get("a") != nil {
+		t.Error("the cache has kept a compilation")
+	}
+}
+
+// Under the race detector, this also fails if a method writes to a shared workspace or policy.
+func TestTurnsCanShareWhatACacheReturns(t *testing.T) {
+	t.Parallel()
+	f, cache := cachedFixture(t), &Cache{}
+	use := func() string {
+		w, p, err := cache.Compile(f.Root, f.Manifest, "a", Extra{})
+		if err != nil {
+			return err.Error()
+		}
+		return fmt.Sprint(w.Locks(nil), w.Commands(nil), w.Access("a", nil, "/home/a"), w.ConfigPaths(),
+			p.DeniesRead("style.md"), p.ReachesClosedFiles("cat *.md >Makefile"),
+			p.Suggest("Bash", []byte(`{"command": "touch a >b"}`)))
+	}
+	want := use()
+	var turns sync.WaitGroup
+	for range 8 {
+		turns.Go(func() {
+			if got := use(); got != want {
+				t.Errorf("got\n%s\nwant\n%s", got, want)
+			}
+		})
+	}
+	turns.Wait()
 }
 
 // The sandbox asks a cached workspace about other files than the policy depends on.

@@ -44,6 +44,21 @@ func (d disk) unchanged() bool {
 		d.targets.repeat(filepath.EvalSymlinks, func(a, b string) bool { return a == b })
 }
 
+// contentBytes returns the size of the file contents that the disk has recorded.
+func (d disk) contentBytes() (total int) {
+	for _, content := range d.contents {
+		total += len(content.value)
+	}
+	return total
+}
+
+// homeFolder returns the process's home folder, or "" if it has none. It is all that the package takes
+// from the environment, and a [Cache] compares it.
+func homeFolder() string {
+	home, _ := os.UserHomeDir()
+	return home
+}
+
 // sameFile compares all that the package uses of a file's information. It ignores the size and the times.
 func sameFile(a, b fs.FileInfo) bool { return os.SameFile(a, b) && a.Mode() == b.Mode() }
 

@@ -3,7 +3,6 @@ package gate
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -139,8 +138,7 @@ func (d disk) readSkills(dir string) []Document {
 // projectParents returns the folders above the workspace in which Claude also finds skills and
 // subagents. They end at the repository's root, and never include the home folder.
 func (w *Workspace) projectParents() []string {
-	home, _ := os.UserHomeDir()
-	home = w.disk.realPath(home)
+	home := w.disk.realPath(homeFolder())
 	var dirs []string
 	below := w.Root
 	for _, dir := range parents(w.Root) {

@@ -1,7 +1,7 @@
 package gate
 
 import (
-	"os"
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -80,9 +80,9 @@ func (r Rule) pathGlob(root string, atAnyDepth bool) (string, error) {
 	if rest, ok := strings.CutPrefix(pattern, "//"); ok {
 		base, pattern = "/", rest
 	} else if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
+		home := homeFolder()
+		if home == "" {
+			return "", errors.New("there is no home folder")
 		}
 		base, pattern = disk{}.realPath(home), rest
 	} else if atAnyDepth {
@@ -113,6 +113,5 @@ func ExpandHome(path string) string {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
 		return path
 	}
-	home, _ := os.UserHomeDir() // Without a home folder, the path starts at the root.
-	return home + "/" + strings.TrimPrefix(path[1:], "/")
+	return homeFolder() + "/" + strings.TrimPrefix(path[1:], "/") // Without a home folder, the path starts at the root.
 }

@@ -65,6 +65,7 @@ func (p *Policy) closedToReads(path string, folders []string) bool {
 		return false // The word is not a file's name.
 	}
 	target := now.realPath(path)
+	//nolint:forbidigo // This runs for each call of a tool, and is no part of a compilation.
 	inside := slices.ContainsFunc(folders, func(folder string) bool { return workspace.Contains(folder, target) })
 	return !inside || p.deniesPath("Read", path) || p.deniesPath("Read", target)
 }
