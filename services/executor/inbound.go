@@ -99,10 +99,16 @@ func (h *inboundHandlers) firstAnswer(ctx context.Context, a *assignment, m *man
 	return "", nil
 }
 
-// deniedToAgent applies an agent's Read deny rules to the files that a handler
-// sends. If the agent's gate is invalid, every file is denied.
+// deniedToAgent applies an agent's Read deny rules, and the executor's own, to the files that a handler
+// sends. If the agent's gate or the handlers' environment is invalid, every file is denied.
 func (h *inboundHandlers) deniedToAgent(m *manifest.Manifest, agent string) deniesRead {
-	compile := sync.OnceValues(func() (*gate.Policy, error) { return gate.Compile(h.root, m, agent, gate.Extra{}) })
+	compile := sync.OnceValues(func() (*gate.Policy, error) {
+		env, err := h.planner.childEnviron(m, "")
+		if err != nil {
+			return nil, err
+		}
+		return gate.Compile(h.root, m, agent, gate.Extra{Deny: h.planner.restrictions(m, env)})
+	})
 	return func(path string) bool {
 		policy, err := compile()
 		return err != nil || policy.DeniesRead(path)

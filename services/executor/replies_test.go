@@ -1,6 +1,7 @@
 package executor_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,8 +11,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/openstation-dev/openstation/internal/bus"
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/scripted"
+	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/testkit"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 	"github.com/openstation-dev/openstation/services/executor"
@@ -106,6 +109,32 @@ bridge:
 	turn.ends(pb.Status_STATUS_STOPPED, "")
 	awaitGone(t, pids...)
 	testkit.Equal(t, s.starts(), "warm=0 spare=0 cold=1")
+}
+
+func TestAnInboundHandlerCannotSendAFileThatIsDeniedToTheAgent(t *testing.T) {
+	t.Parallel()
+	const block = "```send-files\nreport.txt\nprivate/pay.txt\nnats.key\n```"
+	s := prepare(t, setup{
+		manifest: fmt.Sprintf("bridge: {inbound: [{prefix: files, reply: %q}]}", block),
+		files: map[string]string{
+			gateFile:     `{"permissions": {"deny": ["Read(./private/**)"]}}`,
+			"report.txt": "figures", "private/pay.txt": "x", "nats.key": "x",
+		},
+	})
+	s.startRouting()
+	options := executor.Options{CacheDir: filepath.Join(t.TempDir(), "state", "test", "executor"), NoSpares: true}
+	s.Start(service.Executor, func(ctx context.Context, env *service.Runtime) error {
+		env.Environ = env.Environ.With(bus.EnvKey, filepath.Join(env.Root, "nats.key"))
+		return executor.Run(ctx, env, options)
+	})
+	s.openChat()
+	for _, text := range []string{"The agent repeats this.\n" + block, "files"} {
+		var names []string
+		for _, file := range s.say(text, "").Files {
+			names = append(names, file.Name)
+		}
+		testkit.Equal(t, fmt.Sprint(names), "[report.txt]", text)
+	}
 }
 
 func TestAnInboundHandlerTimesOut(t *testing.T) {

@@ -86,10 +86,15 @@ func start(t *testing.T, given setup) *station {
 	s := prepare(t, given)
 	s.startRouting()
 	s.node = s.addExecutor()
-	var err error
-	s.chat, err = connector.Open(t.Context(), s.Connect(manifest.ConnectorTelegram))
-	must(t, err)
+	s.openChat()
 	return s
+}
+
+func (s *station) openChat() {
+	s.t.Helper()
+	var err error
+	s.chat, err = connector.Open(s.t.Context(), s.Connect(manifest.ConnectorTelegram))
+	must(s.t, err)
 }
 
 func (s *station) startRouting() {
