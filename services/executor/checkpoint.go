@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -50,7 +49,7 @@ func (t *claudeTurn) draftCheckpoint(q claude.Question, steer *steering) *draftC
 		RestartNotice: t.history.restartNotice, Damaged: t.history.damaged, Compacted: t.seen.compacted,
 	}
 	for _, passage := range t.seen.answer.Passages() {
-		checkpoint.Passages = append(checkpoint.Passages, t.runner.hide(strings.ToValidUTF8(passage, "\uFFFD")))
+		checkpoint.Passages = append(checkpoint.Passages, t.runner.hide(validText(passage)))
 	}
 	var told pb.Outcome
 	t.explainHistory(&told)
@@ -86,8 +85,8 @@ func (t *claudeTurn) storeCheckpoint(ctx context.Context, draft *draftCheckpoint
 	draft.Executor, draft.Usage = a.instance, t.spend.usageID
 	draft.CostUsd, draft.EstimatedUsd = cost.USD, cost.EstimatedUSD
 
-	// The flag is set before ctx is checked, and streamTurn does the two in the other order. So either it
-	// knows not to interrupt claude, which would end the call in the transcript, or no checkpoint is stored.
+	// The flag is set before ctx is checked, and eventLoop.follow does the two in the other order. So either
+	// it knows not to interrupt claude, which would end the call in the transcript, or no checkpoint is stored.
 	t.atCheckpoint.Store(true)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

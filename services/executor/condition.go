@@ -57,7 +57,7 @@ func (h *inboundHandlers) conditionOutput(
 	case isBlank(output):
 		return "", nil
 	}
-	output = a.reply.hide(strings.ToValidUTF8(output, "\uFFFD"))
+	output = a.reply.hide(validText(output))
 	if len(output) > maxConditionText {
 		output = strings.ToValidUTF8(output[:maxConditionText], "") +
 			fmt.Sprintf("\n[The output was cut here, after %d of %d bytes.]", maxConditionText, len(output))

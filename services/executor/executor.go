@@ -2,8 +2,8 @@
 // stores its outcome. It also runs the inbound handlers, because it is the only
 // service that has the workspace's files.
 //
-// An assignment arrives in executor.execute, and goes to inbound.go or to
-// runner.go. For a turn, turn.go gets a process from internal/session, stream.go
+// An assignment arrives in executor.execute, in serve.go, and goes to inbound.go or
+// to runner.go. For a turn, turn.go gets a process from internal/session, stream.go
 // follows claude's events, internal/decision decides the calls that need an
 // approver, and reply.go builds the outcome. A turn waits for its approvers in
 // wait.go, checkpoint.go lets it be parked meanwhile, and resume.go continues it.
@@ -15,31 +15,22 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/openstation-dev/openstation/internal/approval"
-	"github.com/openstation-dev/openstation/internal/bus/rpc"
-	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/internal/chat/voice"
 	"github.com/openstation-dev/openstation/internal/gate"
-	"github.com/openstation-dev/openstation/internal/id"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/record"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/store"
 	"github.com/openstation-dev/openstation/internal/store/permit"
 	"github.com/openstation-dev/openstation/internal/workspace"
-	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 	"github.com/openstation-dev/openstation/services/executor/internal/claude"
-	"github.com/openstation-dev/openstation/services/executor/internal/panics"
 	"github.com/openstation-dev/openstation/services/executor/internal/proctree"
 	"github.com/openstation-dev/openstation/services/executor/internal/session"
 )
-
-// shutdownGrace is how long interrupted turns get to store their outcomes.
-const shutdownGrace = 5 * time.Second
 
 // Options are what an executor needs to know besides the manifest.
 type Options struct {
@@ -129,24 +120,31 @@ func Run(ctx context.Context, env *service.Runtime, o Options) (err error) {
 		Manifest: env.Manifest.Current, Plan: e.planner.plan, OnChange: e.changed.raise, Log: env.Log,
 	})
 	defer e.sessions.Close()
-	e.turns = &claudeRunner{
-		manifest: env.Manifest.Current, hide: env.Secrets.Hide, bus: env.Bus, permits: permits,
-		planner: e.planner, sessions: e.sessions, metrics: newMetrics(env.Metrics, e.sessions),
-		requests: approval.Requests{Store: e.store, Bus: env.Bus}, limits: limits,
-		retryWindow: cmp.Or(o.retryWindow, defaultRetryWindow),
-		transcriber: &transcriber{
-			planner: e.planner, cache: e.cache, supervisor: supervisor, timeout: cmp.Or(o.transcribeTimeout, voice.Timeout),
-		},
-	}
-	e.handlers = &inboundHandlers{
-		root: env.Root, manifest: env.Manifest.Current, planner: e.planner, cache: e.cache, supervisor: supervisor,
-		timeout: cmp.Or(o.handlerTimeout, defaultHandlerTimeout), semaphore: make(chan struct{}, maxHandlerCommands),
-	}
+	e.createRunners(o, permits, supervisor, limits)
 	reportGates(env)
 	env.Health.ReportCredentials(func() bool {
 		return Credentials(env.Root, env.Manifest.Current(), env.Environ) != ""
 	})
 	return e.serve(ctx)
+}
+
+// createRunners creates what runs turns and what runs inbound handlers. The stores and the pool of sessions
+// must be open.
+func (e *executor) createRunners(
+	o Options, permits *permit.Pool, supervisor *proctree.Supervisor, limits manifest.Executor,
+) {
+	env, programs := e.env, &programRunner{planner: e.planner, cache: e.cache, supervisor: supervisor}
+	e.turns = &claudeRunner{
+		manifest: env.Manifest.Current, hide: env.Secrets.Hide, bus: env.Bus, permits: permits,
+		planner: e.planner, sessions: e.sessions, metrics: newMetrics(env.Metrics, e.sessions),
+		requests: approval.Requests{Store: e.store, Bus: env.Bus}, limits: limits,
+		retryWindow: cmp.Or(o.retryWindow, defaultRetryWindow),
+		transcriber: &transcriber{env: env, programs: programs, timeout: cmp.Or(o.transcribeTimeout, voice.Timeout)},
+	}
+	e.handlers = &inboundHandlers{
+		root: env.Root, manifest: env.Manifest.Current, planner: e.planner, programs: programs,
+		timeout: cmp.Or(o.handlerTimeout, defaultHandlerTimeout), semaphore: make(chan struct{}, maxHandlerCommands),
+	}
 }
 
 // limits applies the options to the manifest's limits.
@@ -196,103 +194,4 @@ func openCache(env *service.Runtime, dir string) (*session.Cache, error) {
 		dir = filepath.Join(state, "executor")
 	}
 	return session.OpenCache(dir, env.Root, env.Instance)
-}
-
-func (e *executor) serve(ctx context.Context) error {
-	server, err := rpc.Execute(e.env.Instance).Serve(e.env.Bus, e.execute)
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	unsubscribeStop, err := rpc.Stop.Listen(e.env.Bus, func(stop *pb.Stop) *pb.Ack {
-		e.slots.stop(id.Turn(stop.Turn))
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	defer unsubscribeStop()
-	unsubscribeActions, err := rpc.ActionContinued.Listen(e.env.Bus, func(change *pb.QueueChange) *pb.Ack {
-		e.slots.actionContinued(id.Conversation(change.Conversation))
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	defer unsubscribeActions()
-	unsubscribeTools, err := rpc.AgentTools.Listen(e.env.Bus, e.planner.agentTools)
-	if err != nil {
-		return err
-	}
-	defer unsubscribeTools()
-	reviews, err := rpc.Review.Serve(e.env.Bus, e.review)
-	if err != nil {
-		return err
-	}
-	defer reviews.Close()
-	unsubscribeCapacity, err := rpc.RequestCapacity.Listen(e.env.Bus, func(*pb.Ack) *pb.Ack {
-		e.changed.raise()
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	defer unsubscribeCapacity()
-
-	// The background loops outlive ctx, because the executor must go on
-	// announcing itself while its turns drain.
-	var loops sync.WaitGroup
-	defer loops.Wait()
-	loopCtx, stopLoops := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopLoops()
-	e.env.Health.ReportCapacity(e.capacity)
-	e.env.Health.Probe(e.store.Leases.Ping)
-	loops.Go(func() { e.announceCapacity(loopCtx) })
-	loops.Go(func() { e.runMaintenance(loopCtx) })
-	loops.Go(func() { e.cache.RunSweeps(loopCtx) })
-	loops.Go(func() { e.followErasures(loopCtx) })
-
-	<-ctx.Done()
-	e.sessions.StopSpares()
-	e.slots.drain(e.env.Drain, shutdownGrace)
-	// If this broadcast is lost, the turnrunners notice that the announcements have stopped.
-	_ = rpc.Capacity.Broadcast(e.env.Bus, e.capacity())
-	return nil
-}
-
-// execute handles one assignment. An error declines it. A panic ends the
-// message with a stored notice, so that the caller does not send it again.
-func (e *executor) execute(ctx context.Context, req rpc.Request[*pb.Assignment]) (outcome *pb.Outcome, err error) {
-	turn, forHandlers := req.Body.GetTurn(), req.Body.Stage
-	if turn.GetId() == "" || turn.Envelope == nil || !forHandlers && turn.Session == "" {
-		return nil, errors.New("the assignment is incomplete")
-	}
-	log := e.env.Log.With("turn", turn.Id, "agent", turn.Agent)
-	a := &assignment{
-		turn: turn, id: id.TurnOf(turn), conversation: id.ConversationOf(turn),
-		instance: e.env.Instance, store: e.store, recorder: e.recorder, log: log,
-		reply: replyBuilder{
-			turn: turn, root: e.env.Root, store: e.store, hide: e.env.Secrets.Hide, log: log,
-			commands: command.In(e.env.Manifest.Current),
-		},
-	}
-	a.slot, err = e.slots.acquire(a.id, a.conversation, !forHandlers)
-	if err != nil {
-		return nil, err
-	}
-	defer a.slot.release()
-
-	err = a.catchPanic(func() (err error) {
-		if forHandlers {
-			outcome, err = e.handlers.run(ctx, a)
-			return err
-		}
-		a.session = id.SessionOf(turn)
-		outcome, err = e.turns.run(ctx, a, req.Body.Resumes, req.Progress)
-		return err
-	})
-	if errors.Is(err, panics.ErrRecovered) {
-		return a.finishWithNotice(ctx, err)
-	}
-	return outcome, err
 }

@@ -15,11 +15,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/gate"
 	"github.com/openstation-dev/openstation/internal/manifest"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
-	"github.com/openstation-dev/openstation/services/executor/internal/claude"
 	"github.com/openstation-dev/openstation/services/executor/internal/panics"
-	"github.com/openstation-dev/openstation/services/executor/internal/proctree"
-	"github.com/openstation-dev/openstation/services/executor/internal/sandbox"
-	"github.com/openstation-dev/openstation/services/executor/internal/session"
 )
 
 const (
@@ -40,13 +36,12 @@ type handlerInput struct {
 
 // inboundHandlers runs the manifest's bridge.inbound entries, and the schedules' `when` programs.
 type inboundHandlers struct {
-	root       string // the workspace
-	manifest   func() *manifest.Manifest
-	planner    *planner
-	cache      *session.Cache
-	supervisor *proctree.Supervisor
-	timeout    time.Duration
-	semaphore  chan struct{} // holds one value for each command that is running
+	root      string // the workspace
+	manifest  func() *manifest.Manifest
+	planner   *planner
+	programs  *programRunner
+	timeout   time.Duration
+	semaphore chan struct{} // holds one value for each command that is running
 }
 
 // run offers the message to the handlers that match it. If none of them
@@ -129,66 +124,10 @@ func (h *inboundHandlers) runCommand(
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
-	process, finish, err := h.start(a, m, program)
-	if err != nil {
-		return "", err
-	}
-	defer finish()
-	unregister := context.AfterFunc(ctx, process.Stop)
-	defer unregister()
-	go a.guarded(func() { writeHandlerInput(process.Stdin, a.turn) })()
-
-	// Reading fails only once the command has ended, which Wait reports.
-	output, _ := io.ReadAll(io.LimitReader(process.Stdout, maxHandlerOutput+1))
-	if len(output) > maxHandlerOutput {
-		return "", fmt.Errorf("it printed over %d MiB", maxHandlerOutput>>20)
-	}
-	err = process.Wait()
-	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
-	}
-	return string(output), err
-}
-
-// start starts a program, in its sandbox if that is on. Finish stops the command and deletes its folder.
-func (h *inboundHandlers) start(
-	a *assignment, m *manifest.Manifest, program manifest.Program,
-) (_ *proctree.Process, finish func(), _ error) {
-	env, err := h.planner.childEnviron(m, "")
-	if err != nil {
-		return nil, nil, err
-	}
-	argv := program.Argv
-	command := proctree.Command{Args: argv[1:], Dir: h.root, Env: env}
-	if command.Path, err = proctree.LookPath(argv[0], h.root, env); err != nil {
-		return nil, nil, err
-	}
-	if !m.Executor.Sandbox.On() {
-		process, err := h.supervisor.Start(command)
-		return process, func() { process.Stop() }, err
-	}
-
-	profiles := newProfiles(gate.Load(h.root, m), h.planner.env.Environ, h.planner.options)
-	profile := profiles.Program(program, env, sandbox.Needs{})
-	if err := h.planner.usable(m, profile); err != nil {
-		return nil, nil, err
-	}
-	dir, removeDir, err := h.cache.ScratchDir()
-	if err != nil {
-		return nil, nil, err
-	}
-	command.Env = claude.WithoutCredential(env)
-	launch := sandbox.Launch{Dir: dir, Refused: logRefusals(a.log, a.reply.hide), Log: a.log}
-	confined, err := profile.Start(h.supervisor, command, launch)
-	if err != nil {
-		removeDir()
-		return nil, nil, err
-	}
-	return confined.Process, func() {
-		confined.Stop()
-		confined.ReportRefusals(confined.Stderr())
-		removeDir()
-	}, nil
+	return h.programs.run(ctx, programRun{
+		manifest: m, program: program, inheritsCredential: true, maxOutput: maxHandlerOutput, log: a.log,
+		writeInput: func(stdin io.WriteCloser) { go a.guarded(func() { writeHandlerInput(stdin, a.turn) })() },
+	})
 }
 
 // writeHandlerInput ignores errors, because a command does not have to read its input.

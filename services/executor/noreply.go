@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"strings"
-
 	"github.com/openstation-dev/openstation/internal/chat/reply"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
@@ -13,7 +11,7 @@ func (b replyBuilder) silent(passages []string) *pb.Outcome {
 	if !b.turn.Background || !reply.IsNoReply(reply.Parse(passages...).Text) {
 		return nil
 	}
-	safe := func(text string, limit int) string { return clip(b.hide(strings.ToValidUTF8(text, "\uFFFD")), limit) }
+	safe := func(text string, limit int) string { return clip(b.hide(validText(text)), limit) }
 	last := len(passages) - 1
 	outcome := &pb.Outcome{
 		Status: pb.Status_STATUS_ANSWERED, Silence: pb.Silence_SILENCE_NO_REPLY, Agent: b.turn.Agent,

@@ -54,7 +54,7 @@ func (pl *planner) plan(ctx context.Context, m *manifest.Manifest, agent string)
 		login := claude.FindLogin(pl.env.Root, env, policy.Settings)
 		var loginGaps []sandbox.Gap
 		profile, loginGaps = newProfiles(gates, pl.env.Environ, pl.options).agent(agent, env, login)
-		if err := pl.usable(m, profile, loginGaps...); err != nil {
+		if err := pl.prepareProfile(m, profile, loginGaps...); err != nil {
 			return nil, err
 		}
 	}

@@ -59,7 +59,7 @@ func (b replyBuilder) answered(ctx context.Context, denied deniesRead, passages 
 func (b replyBuilder) addAnswer(ctx context.Context, outcome *pb.Outcome, denied deniesRead, passages []string) {
 	safe := make([]string, len(passages))
 	for i, passage := range passages {
-		safe[i] = b.hide(strings.ToValidUTF8(passage, "\uFFFD"))
+		safe[i] = b.hide(validText(passage))
 	}
 	parsed := reply.ParseWith(b.commands, safe...)
 	outcome.Text, outcome.Earlier, outcome.Buttons = parsed.Text, parsed.Earlier, parsed.Buttons

@@ -72,9 +72,6 @@ func reviewEntries(entries []review.Entry) (all []*pb.ReviewEntry) {
 	return all
 }
 
-// validText makes a text fit for protobuf. It can hold a file's name, which need not be UTF-8.
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
-
 func validTexts(texts []string) (all []string) {
 	for _, text := range texts {
 		all = append(all, validText(text))

@@ -12,9 +12,12 @@ const maxLogged = 2048
 // a secret that was cut in two would no longer be recognised.
 func loggable(hide func(string) string, text string) string { return clip(hide(text), maxLogged) }
 
+// validText replaces the bytes that are not UTF-8, which protobuf refuses in a string.
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
 // clip returns text as valid UTF-8, with an ellipsis for what is past the limit.
 func clip(text string, limit int) string {
-	text = strings.ToValidUTF8(text, "\uFFFD")
+	text = validText(text)
 	if len(text) <= limit {
 		return text
 	}

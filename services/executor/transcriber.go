@@ -8,20 +8,15 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/openstation-dev/openstation/internal/chat/voice"
-	"github.com/openstation-dev/openstation/internal/gate"
 	"github.com/openstation-dev/openstation/internal/manifest"
+	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/workspace"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
-	"github.com/openstation-dev/openstation/services/executor/internal/claude"
-	"github.com/openstation-dev/openstation/services/executor/internal/proctree"
-	"github.com/openstation-dev/openstation/services/executor/internal/sandbox"
-	"github.com/openstation-dev/openstation/services/executor/internal/session"
 	"github.com/openstation-dev/openstation/services/executor/internal/speech"
 )
 
@@ -33,10 +28,9 @@ const (
 
 // A transcriber turns audio into text, with the program or the server that the manifest names.
 type transcriber struct {
-	planner    *planner
-	cache      *session.Cache
-	supervisor *proctree.Supervisor
-	timeout    time.Duration
+	env      *service.Runtime
+	programs *programRunner
+	timeout  time.Duration
 }
 
 // transcribe returns one line of text, or the problem. It logs the cause of a failure for the operator.
@@ -69,7 +63,7 @@ func (tr *transcriber) transcribe(
 		log.Error("could not transcribe a voice note", "error", err)
 		return "", pb.VoiceProblem_VOICE_PROBLEM_FAILED
 	}
-	if text = oneLine(strings.ReplaceAll(tr.planner.env.Secrets.Hide(text), blankAudio, " ")); text == "" {
+	if text = oneLine(strings.ReplaceAll(tr.env.Secrets.Hide(text), blankAudio, " ")); text == "" {
 		return "", pb.VoiceProblem_VOICE_PROBLEM_NO_SPEECH
 	}
 	return text, pb.VoiceProblem_VOICE_PROBLEM_UNSPECIFIED
@@ -78,16 +72,15 @@ func (tr *transcriber) transcribe(
 // oneLine joins an engine's lines, which are only its segments, and drops control characters.
 func oneLine(text string) string {
 	separates := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), separates), " ")
+	return strings.Join(strings.FieldsFunc(validText(text), separates), " ")
 }
 
 func (tr *transcriber) callServer(ctx context.Context, m *manifest.Manifest, audio speech.Audio) (string, error) {
-	env := tr.planner.env
-	key, err := transcribeKey(env.Environ, env.Root, m)
+	key, err := transcribeKey(tr.env.Environ, tr.env.Root, m)
 	if err != nil {
 		return "", err
 	}
-	env.Secrets.Add(key)
+	tr.env.Secrets.Add(key)
 	return speech.Server{URL: m.Transcribe.URL, Model: m.Transcribe.Model, Key: key}.Transcribe(ctx, audio)
 }
 
@@ -111,7 +104,7 @@ func transcribeKey(process workspace.Env, root string, m *manifest.Manifest) (st
 func (tr *transcriber) runProgram(
 	ctx context.Context, m *manifest.Manifest, audio speech.Audio, log *slog.Logger,
 ) (string, error) {
-	dir, removeDir, err := tr.cache.ScratchDir()
+	dir, removeDir, err := tr.programs.cache.ScratchDir()
 	if err != nil {
 		return "", err
 	}
@@ -120,55 +113,10 @@ func (tr *transcriber) runProgram(
 	if err := os.WriteFile(path, audio.Content, 0o600); err != nil {
 		return "", err
 	}
-	process, stop, err := tr.start(m, path, log)
-	if err != nil {
-		return "", err
-	}
-	defer stop()
-	unregister := context.AfterFunc(ctx, process.Stop)
-	defer unregister()
-	_ = process.Stdin.Close() // A program that reads its input must not wait for it.
-
-	// Reading fails only once the program has ended, which Wait reports.
-	output, _ := io.ReadAll(io.LimitReader(process.Stdout, maxTranscriberOutput+1))
-	if len(output) > maxTranscriberOutput {
-		return "", fmt.Errorf("the program printed over %d MiB", maxTranscriberOutput>>20)
-	}
-	// A program that is stopped may still exit with status 0, and a part of the text.
-	return string(output), errors.Join(process.Wait(), ctx.Err())
-}
-
-// start starts the program on the audio at path, in its sandbox if that is on. Stop ends it and its children.
-func (tr *transcriber) start(
-	m *manifest.Manifest, path string, log *slog.Logger,
-) (_ *proctree.Process, stop func(), _ error) {
-	pl, argv := tr.planner, m.Transcribe.Run
-	env, err := pl.childEnviron(m, "")
-	if err != nil {
-		return nil, nil, err
-	}
-	command := proctree.Command{
-		Args: slices.Concat(argv[1:], []string{path}), Dir: pl.env.Root, Env: claude.WithoutCredential(env),
-	}
-	if command.Path, err = proctree.LookPath(argv[0], pl.env.Root, env); err != nil {
-		return nil, nil, err
-	}
-	if !m.Executor.Sandbox.On() {
-		process, err := tr.supervisor.Start(command)
-		return process, func() { process.Stop() }, err
-	}
-
-	profile := newProfiles(gate.Load(pl.env.Root, m), pl.env.Environ, pl.options).Transcriber(env)
-	if err := pl.usable(m, profile); err != nil {
-		return nil, nil, err
-	}
-	launch := sandbox.Launch{Dir: filepath.Dir(path), Refused: logRefusals(log, pl.env.Secrets.Hide), Log: log}
-	confined, err := profile.Start(tr.supervisor, command, launch)
-	if err != nil {
-		return nil, nil, err
-	}
-	return confined.Process, func() {
-		confined.Stop()
-		confined.ReportRefusals(confined.Stderr())
-	}, nil
+	return tr.programs.run(ctx, programRun{
+		manifest: m, program: m.TranscribeProgram(), extraArgs: []string{path}, dir: dir,
+		maxOutput: maxTranscriberOutput, log: log,
+		// A program that reads its input must not wait for it.
+		writeInput: func(stdin io.WriteCloser) { _ = stdin.Close() },
+	})
 }

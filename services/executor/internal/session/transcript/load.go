@@ -177,6 +177,6 @@ func (c *Copy) write(chunk *pb.Chunk, dir string) error {
 		whole = chunk.Offset + int64(end) + 1
 	}
 	c.torn = chunk.Offset + int64(len(chunk.Data)) - whole
-	c.stored, err = checkpointAt(file, whole)
+	c.stored, err = cursorAt(file, whole)
 	return err
 }

@@ -27,7 +27,7 @@ type Copy struct {
 	claudeID string
 	path     string        // "" until the file is known
 	locate   func() string // finds the file of a new session
-	stored   checkpoint    // the end of the whole lines that the store has
+	stored   cursor        // the end of the whole lines that the store has
 	// torn is how many bytes of an incomplete line the store has after those.
 	torn int64
 
@@ -67,7 +67,7 @@ func (c *Copy) Begin(claudeID string, locate func() string) {
 	if c.find() {
 		c.folder.remove(c.path)
 	}
-	c.claudeID, c.path, c.locate, c.stored, c.torn = claudeID, "", locate, checkpoint{}, 0
+	c.claudeID, c.path, c.locate, c.stored, c.torn = claudeID, "", locate, cursor{}, 0
 }
 
 func (c *Copy) find() bool {

@@ -21,7 +21,7 @@ type Writer struct {
 
 	mu    sync.Mutex
 	copy  *Copy
-	began checkpoint
+	began cursor
 	// appended is set once the store may have a chunk of this turn.
 	appended bool
 	// lineIDs holds the ids of this turn's lines that have been checked.
@@ -151,28 +151,28 @@ func (c *Copy) append(ctx context.Context, turn id.Turn, entry *pb.TranscriptEnt
 	return err
 }
 
-// checkpointLength is long enough to include the ids near the end of one of claude's lines.
-const checkpointLength = 512
+// cursorLength is long enough to include the ids near the end of one of claude's lines.
+const cursorLength = 512
 
-// A checkpoint is an offset in a file, and the bytes just before it. Comparing
+// A cursor is an offset in a file, and the bytes just before it. Comparing
 // those bytes shows whether the file was rewritten.
-type checkpoint struct {
+type cursor struct {
 	offset int64
 	before string
 }
 
-func checkpointAt(file *os.File, offset int64) (checkpoint, error) {
-	before := make([]byte, min(offset, checkpointLength))
+func cursorAt(file *os.File, offset int64) (cursor, error) {
+	before := make([]byte, min(offset, cursorLength))
 	_, err := file.ReadAt(before, offset-int64(len(before)))
-	return checkpoint{offset, string(before)}, err
+	return cursor{offset, string(before)}, err
 }
 
-func (c checkpoint) after(data []byte) checkpoint {
-	before := c.before + string(data[max(0, len(data)-checkpointLength):])
-	return checkpoint{c.offset + int64(len(data)), before[max(0, len(before)-checkpointLength):]}
+func (c cursor) after(data []byte) cursor {
+	before := c.before + string(data[max(0, len(data)-cursorLength):])
+	return cursor{c.offset + int64(len(data)), before[max(0, len(before)-cursorLength):]}
 }
 
-func (c checkpoint) holds(file *os.File) bool {
-	now, err := checkpointAt(file, c.offset)
+func (c cursor) holds(file *os.File) bool {
+	now, err := cursorAt(file, c.offset)
 	return err == nil && now == c
 }

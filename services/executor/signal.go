@@ -1,0 +1,13 @@
+package executor
+
+// A signal wakes a goroutine. Several raises before it wakes count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
