@@ -212,7 +212,7 @@ for name, url in map(str.split, open("urls")):
             print(name, way, "refused")
 `
 
-func TestNetworkLimitsScriptsAndStagesToTheListedHosts(t *testing.T) {
+func TestNetworkLimitsScriptsAndHandlersToTheListedHosts(t *testing.T) {
 	t.Parallel()
 	sandboxtest.NeedLandlockABI(t, 4)
 	for name, c := range map[string]struct {
@@ -239,14 +239,15 @@ func TestNetworkLimitsScriptsAndStagesToTheListedHosts(t *testing.T) {
 			t.Cleanup(other.Close)
 			keys := "sandbox: " + strings.Replace(c.keys, "LISTED", listed.Listener.Addr().String(), 1)
 			s := start(t, setup{
-				manifest: sandboxRequired + "bridge: {inbound: [{prefix: stage, run: [python3, tools/fetch.py], " + keys + "}]}\n",
-				agent:    keys, script: runsMessages(),
+				manifest: sandboxRequired +
+					"bridge: {inbound: [{prefix: handler, run: [python3, tools/fetch.py], " + keys + "}]}\n",
+				agent: keys, script: runsMessages(),
 				files: map[string]string{
 					gateFile: granting("Bash(python3 tools/fetch.py)"), "tools/fetch.py": fetchScript,
 					"urls": fmt.Sprintf("listed %s\nother %s\n", listed.URL, other.URL),
 				},
 			})
-			for _, message := range []string{"python3 tools/fetch.py", "stage"} {
+			for _, message := range []string{"python3 tools/fetch.py", "handler"} {
 				testkit.Equal(t, strings.ReplaceAll(s.say(message, "").Text, "\n", ", "), c.want, message)
 			}
 			testkit.Equal(t, requests.Load(), c.requests)
@@ -262,11 +263,11 @@ func TestNetworkLimitsScriptsAndStagesToTheListedHosts(t *testing.T) {
 func TestTheLogNamesARefusedPathAndAKeyThatAllowsIt(t *testing.T) {
 	t.Parallel()
 	sandboxtest.NeedLandlock(t)
-	kinds := []string{"script", "hook", "server", "stage"}
+	kinds := []string{"script", "hook", "server", "handler"}
 	outside := claudetest.Workspace(t,
-		map[string]string{"script": "for the script", "hook": "", "server": "", "stage": "for the stage"})
+		map[string]string{"script": "for the script", "hook": "", "server": "", "handler": "for the handler"})
 	given := setup{
-		manifest: sandboxRequired + "bridge: {inbound: [{prefix: stage, run: [sh, tools/read.sh, stage]}]}\n",
+		manifest: sandboxRequired + "bridge: {inbound: [{prefix: handler, run: [sh, tools/read.sh, handler]}]}\n",
 		script:   runsMessages(),
 		files: map[string]string{
 			gateFile: granting("Bash(sh tools/read.sh script)"), "tools/read.sh": `cat "` + outside + `/$1"`,
@@ -277,10 +278,10 @@ func TestTheLogNamesARefusedPathAndAKeyThatAllowsIt(t *testing.T) {
 	}
 	s := start(t, given)
 	s.say("sh tools/read.sh script", "Permission denied")
-	s.send(dm("dm", "stage")).ends(pb.Status_STATUS_FAILED, "")
+	s.send(dm("dm", "handler")).ends(pb.Status_STATUS_FAILED, "")
 	for _, kind := range kinds {
 		key, path := "agents.notes", filepath.Join(outside, kind)
-		if kind == "stage" {
+		if kind == "handler" {
 			key = "bridge.inbound.0"
 		}
 		eventually(t, "the refusal of the "+kind, func() bool { return strings.Contains(s.Log(), "path="+path) })
@@ -288,10 +289,10 @@ func TestTheLogNamesARefusedPathAndAKeyThatAllowsIt(t *testing.T) {
 	}
 
 	given.agent = "sandbox: {read: ['" + outside + "/script']}"
-	given.manifest = strings.Replace(given.manifest, "stage]}", "stage], sandbox: {read: ['"+outside+"/stage']}}", 1)
+	given.manifest = strings.Replace(given.manifest, "handler]}", "handler], sandbox: {read: ['"+outside+"/handler']}}", 1)
 	s = start(t, given)
 	s.say("sh tools/read.sh script", "for the script")
-	s.say("stage", "for the stage")
+	s.say("handler", "for the handler")
 }
 
 func TestALoginThatIsNotProxiedStillWorksAndIsConfined(t *testing.T) {
