@@ -110,6 +110,12 @@ func consoleLists(r generatedRecord) []consoleList {
 		{"a member's conversation", "/conversations/" + conversation, true, "<article", full, turnID(membersNewest)},
 		{"a member's past decisions", "/approvals/decided", true, turnRow, 0, "person499"},
 		usage("a member's usage", now, true),
+		// These pages show what is going on now, so the size of the record should not matter to them.
+		{"overview", "/", false, "<h1>", 1, "Nothing is running"},
+		{"waiting approvals", "/approvals", false, "<h1>", 1, "Nothing waits for you"},
+		{"jobs", "/jobs", false, "<h1>", 1, "No reminders"},
+		{"agents", "/agents", false, `id="agent-`, 1, agent},
+		{"a member's chats", "/chat", true, "chat-welcome", 1, "Talk to"},
 	}
 }
 
