@@ -78,8 +78,13 @@ func (v View) Conversation(ctx context.Context, of id.Conversation, before Curso
 	return page, err
 }
 
-// maxSearched is how many turns one call of Search reads at most.
-const maxSearched = 5000
+const (
+	// maxSearched is how many turns one call of Search reads at most.
+	maxSearched = 5000
+	// searchBatch is how many turns Search reads before it looks at the time again. It is small because NATS
+	// takes several milliseconds for a turn that is far from the previous one.
+	searchBatch = 2 * parallelReads
+)
 
 // Search is Turns for the turns whose message or reply contains a text, in any case. The index has no text, so
 // it reads turn after turn until the page is full, or until the time that it may take has passed. A page can
@@ -92,7 +97,7 @@ func (v View) Search(ctx context.Context, q TurnQuery, text string, mayTake time
 		return Page[*Turn]{}, err
 	}
 	page, left := Page[*Turn]{Next: rows.Next}, len(rows.Items)
-	for batch := range slices.Chunk(rows.Items, PageSize) {
+	for batch := range slices.Chunk(rows.Items, searchBatch) {
 		turns, err := v.readRows(ctx, q, batch)
 		if err != nil {
 			return Page[*Turn]{}, err
