@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/openstation-dev/openstation/internal/id"
 )
@@ -18,9 +19,32 @@ func (s *Store) LockConversation(ctx context.Context, conversation id.Conversati
 func (s *Store) LockConversationWith(
 	ctx context.Context, conversation id.Conversation, turn id.Turn, beforeWrite func(),
 ) (bool, error) {
-	if pending, err := s.PendingApproval(ctx, conversation); err != nil || pending != nil && pending.Turn != string(turn) {
+	began := time.Now()
+	if blocked, err := s.otherTurnAwaitsApproval(ctx, conversation, turn); blocked || err != nil {
 		return false, err
 	}
+	locked, err := s.takeLease(ctx, conversation, turn, beforeWrite)
+	// A turn stores a request only while its lease has longer than RenewInterval left. If less time than
+	// that has passed, a turn that has asked since the first read would therefore still have the lease.
+	if !locked || time.Since(began) < s.opener.bus.Timing.RenewInterval {
+		return locked, err
+	}
+	blocked, err := s.otherTurnAwaitsApproval(ctx, conversation, turn)
+	if blocked {
+		return false, s.Leases.Release(ctx, conversation, turn)
+	}
+	return err == nil, err
+}
+
+func (s *Store) otherTurnAwaitsApproval(ctx context.Context, conversation id.Conversation, turn id.Turn) (bool, error) {
+	pending, err := s.PendingApproval(ctx, conversation)
+	return pending != nil && id.Turn(pending.Turn) != turn, err
+}
+
+// takeLease acquires a conversation's lease, unless another turn has it and has no outcome.
+func (s *Store) takeLease(
+	ctx context.Context, conversation id.Conversation, turn id.Turn, beforeWrite func(),
+) (bool, error) {
 	for {
 		holder, err := s.Leases.acquire(ctx, conversation, turn, beforeWrite)
 		if err != nil || holder == turn {
