@@ -143,7 +143,7 @@ func (b *bridge) message(ctx context.Context, req rpc.Request[*pb.Envelope]) (*p
 	m, arrived := b.newMessage(req), time.Now()
 	outcome, repeated, err := m.handle(ctx)
 	if errors.Is(err, store.ErrUnreadable) {
-		outcome, err = notice.Failure(m.log, m.turnID, "I cannot read what is stored for this conversation.", err), nil
+		outcome, err = notice.Unreadable(m.log, m.turnID, err), nil
 	}
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -68,6 +69,9 @@ func (m *message) runCommand(ctx context.Context, c command.Command, rest string
 	return m.commands[c.Name](m, ctx, rest)
 }
 
+// commandMark returns the character that starts a command in the message's channel.
+func (m *message) commandMark() string { return cmp.Or(m.turn.Envelope.CommandMark, "/") }
+
 // restNotSent follows the answer to a command that came with more text.
 const restNotSent = "The rest of your message did not go to the agent, so send it on its own."
 
@@ -81,17 +85,18 @@ func (m *message) newSession(ctx context.Context, rest string) (*pb.Outcome, err
 	if !locked {
 		return m.requests.Busy(ctx, m.conversation)
 	}
-	if err := m.store.JobPosts().EndBorrowing(ctx, m.conversation); err != nil {
-		return nil, err
+	err = m.store.JobPosts().EndBorrowing(ctx, m.conversation)
+	if err == nil {
+		err = m.store.Sessions.Reset(ctx, m.conversation, m.turn.Agent, m.turnID)
 	}
-	if err := m.store.Sessions.Reset(ctx, m.conversation, m.turn.Agent, m.turnID); err != nil {
+	if err := errors.Join(err, m.store.Leases.Release(ctx, m.conversation, m.turnID)); err != nil {
 		return nil, err
 	}
 	text := "Started a new session."
 	if rest != "" {
 		text += " " + restNotSent
 	}
-	return answered(text), m.store.Leases.Release(ctx, m.conversation, m.turnID)
+	return answered(text), nil
 }
 
 // nothingToStop answers a /stop for which control found no turn.
@@ -108,7 +113,7 @@ func (m *message) leave(context.Context, string) (*pb.Outcome, error) {
 }
 
 func (m *message) help(ctx context.Context, _ string) (*pb.Outcome, error) {
-	prefix := cmp.Or(m.turn.Envelope.CommandMark, "/")
+	prefix := m.commandMark()
 	lines := []string{"Send a message to talk to " + markdown.Escape(m.turn.Agent) + ", or one of these commands:", ""}
 	for _, c := range command.For(m.turn.Envelope.Connector) {
 		if exists, err := m.commandExists(ctx, c); err != nil {

@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -83,5 +82,5 @@ func (m *message) cancelReminder(ctx context.Context, shortID string) (*pb.Outco
 }
 
 func (m *message) remindersCommand() string {
-	return cmp.Or(m.turn.Envelope.CommandMark, "/") + command.Reminders
+	return m.commandMark() + command.Reminders
 }

@@ -140,10 +140,22 @@ func (r *runner) runTurn(
 
 	outcome, err := t.runToOutcome(ctx, request.Stage)
 	if errors.Is(err, store.ErrUnreadable) {
-		failure := notice.Failure(t.log, t.id, "I cannot read what is stored for this conversation.", err)
-		outcome, err = t.finishUnclaimed(ctx, failure)
+		return t.endAsUnreadable(ctx, err)
 	}
 	return outcome, err
+}
+
+// endAsUnreadable ends a turn that needs a record which this release cannot read.
+func (t *turn) endAsUnreadable(ctx context.Context, cause error) (*pb.Outcome, error) {
+	outcome, err := t.finishUnclaimed(ctx, notice.Unreadable(t.log, t.id, cause))
+	if err != nil {
+		return nil, err
+	}
+	// The unreadable record may be one that cleanUp needs, and a retry would then fail in the same way.
+	if err := t.cleanUp(ctx); err != nil {
+		t.log.Warn("could not clean up after the turn", "error", err)
+	}
+	return outcome, nil
 }
 
 // endAfterPanic stores a notice as the turn's outcome, so that the turn is not tried again.

@@ -70,6 +70,11 @@ func Failure(log *slog.Logger, turn id.Turn, sentence string, cause error) *pb.O
 	return New(turn, pb.Status_STATUS_FAILED, sentence)
 }
 
+// Unreadable is the Failure of a message that needs a stored record which this release cannot read.
+func Unreadable(log *slog.Logger, turn id.Turn, cause error) *pb.Outcome {
+	return Failure(log, turn, "I cannot read what is stored for this conversation.", cause)
+}
+
 // Name is how a status is spelt in logs, metrics and JSON: "at_capacity".
 func Name(status pb.Status) string {
 	return strings.ToLower(strings.TrimPrefix(status.String(), "STATUS_"))
