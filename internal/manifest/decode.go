@@ -183,17 +183,25 @@ func decodePerson(v value) (p Person) {
 }
 
 func decodeRoute(v value) (r Route) {
-	var one, several *value
+	var chats, one, several *value
 	problems := len(v.decoder.problems)
 	v.fields(keys{
 		"people":    into(&r.WrittenPeople, someOf(value.word)),
 		"connector": into(&r.Connectors, someOf(value.word)),
-		"chat":      into(&r.Chats, someOf(value.id)),
+		"chat":      func(v value) { chats = &v },
 		"direct":    into(&r.Direct, value.boolean),
 		"anyone":    into(&r.Anyone, value.boolean),
 		"agent":     func(v value) { one = &v },
 		"agents":    func(v value) { several = &v },
 	})
+	if chats != nil {
+		readChat := value.id
+		// Only Discord's ids are checked, so that the routes which the first release accepted still load.
+		if slices.Equal(r.Connectors, []string{ConnectorDiscord}) {
+			readChat = value.discordID
+		}
+		r.Chats = someOf(readChat)(*chats)
+	}
 	switch {
 	case one != nil && several != nil:
 		v.fail("has both `agent` and `agents`", "keep only `agents`, and put the default agent first")

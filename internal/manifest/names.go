@@ -58,8 +58,10 @@ func (v value) id() string {
 		v.fail("cannot use a variable", "write the id itself: it is not a secret")
 	case strings.HasPrefix(id, "#"), strings.HasPrefix(id, "@"):
 		v.fail(fmt.Sprintf("is the name %q, not an id", id), "use the id, which /whoami shows")
-	case strings.ContainsFunc(id, func(r rune) bool { return r == ',' || unicode.IsSpace(r) || !unicode.IsPrint(r) }):
+	case strings.ContainsFunc(id, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }):
 		v.fail(fmt.Sprintf("is %q, which is not one id", id), "write several ids as a list: [one, two]")
+	case strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) }):
+		v.fail(fmt.Sprintf("is %q, which has an invisible character", id), "delete the id, and type it again")
 	default:
 		return id
 	}
