@@ -390,3 +390,14 @@ func TestAServersRefusalIsLoggedEvenIfTheExecutorStopsAtOnce(t *testing.T) {
 	s.replaceExecutor()
 	s.logged("the sandbox refused a path", "agents.notes.sandbox.read: ["+path+"]")
 }
+
+func TestAConfinedAgentReadsAnAttachmentAfterItsFolderWasDeleted(t *testing.T) {
+	t.Parallel()
+	sandboxtest.NeedLandlock(t)
+	s := start(t, setup{manifest: sandboxRequired, script: runsMessages(scripted.When("keep this", scripted.Say("Kept.")))})
+	s.say("echo hello", "hello")
+	must(t, os.RemoveAll(filepath.Join(s.cacheDir, "files")))
+	s.send(s.withFile("dm", "mine.txt", "my words")).answered("Kept.")
+	s.say("cat "+s.cached("mine.txt"), "my words")
+	testkit.Equal(t, s.starts(), "warm=1 spare=0 cold=2")
+}

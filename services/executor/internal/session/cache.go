@@ -20,6 +20,8 @@ import (
 
 const (
 	sweepInterval = 5 * time.Minute
+	// markInterval is how often the attachments' folders of warm and spare processes are marked as used.
+	markInterval = time.Minute
 	// Attachments stay on disk within these bounds. A later turn fetches them from the store again.
 	maxAttachmentAge   = 7 * 24 * time.Hour
 	maxAttachmentBytes = 2 << 30
@@ -112,11 +114,15 @@ func (c *Cache) requestSweep() {
 // it until the lock is closed. It ignores errors, because the next turn fetches what a sweep removes.
 func holdFiles(dir string) *flock.Flock {
 	_ = os.MkdirAll(dir, 0o700)
-	_ = os.Chtimes(dir, time.Time{}, time.Now())
+	markUsed(dir)
 	lock := folderLock(dir)
 	_ = lock.RLock()
 	return lock
 }
+
+// markUsed keeps every executor's sweeps from deleting a folder of attachments for the next sweepInterval.
+// They may still delete its files. It does nothing if the folder is missing.
+func markUsed(dir string) { _ = os.Chtimes(dir, time.Time{}, time.Now()) }
 
 func folderLock(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 
@@ -147,7 +153,7 @@ func (c *Cache) sweepFiles(room int64) {
 	for _, f := range folders {
 		age, size := time.Since(f.written), sizeOf(f.path)
 		unwanted := age > maxAttachmentAge || size > max(room, 0) || size == 0 && age > sweepInterval
-		// A folder that was just used may belong to a process that is starting, which needs it to exist.
+		// A folder that was just used may belong to a running process, which needs it to exist.
 		if !unwanted || !evictFiles(f.path, age <= sweepInterval) {
 			room -= size
 		}

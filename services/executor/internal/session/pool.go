@@ -50,6 +50,8 @@ type Pool struct {
 	// warm holds the idle sessions that have a process, in the same order. It saves each turn from
 	// going through all the sessions.
 	warm list.List
+	// lastMarked is when the idle processes' folders of attachments were last marked as used.
+	lastMarked time.Time
 }
 
 // NewPool returns an empty pool, and starts its spares in the background.
@@ -171,8 +173,12 @@ func (p *Pool) Evict(sessionID id.Session) {
 	}
 }
 
-// EvictIdle stops the processes and deletes the local copies that are over a limit.
+// EvictIdle stops the processes and deletes the local copies that are over a limit. The caller must
+// call it regularly, because it also keeps sweeps from deleting the folders that idle processes need.
 func (p *Pool) EvictIdle() {
+	for _, dir := range p.takeDirsToMark() {
+		markUsed(dir)
+	}
 	// The folders are measured here and without the lock, so that no turn waits for it.
 	for s, dir := range p.takeUnmeasured() {
 		size := sizeOf(dir)
@@ -183,6 +189,21 @@ func (p *Pool) EvictIdle() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.evictIdleLocked()
+}
+
+// takeDirsToMark returns the attachments' folders of the warm and spare processes, once in each markInterval.
+func (p *Pool) takeDirsToMark() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.lastMarked) < markInterval {
+		return nil
+	}
+	p.lastMarked = time.Now()
+	dirs := p.spares.attachmentDirs()
+	for element := p.warm.Front(); element != nil; element = element.Next() {
+		dirs = append(dirs, element.Value.(*Session).process.AttachmentsDir())
+	}
+	return dirs
 }
 
 // takeUnmeasured returns the folder of each idle session that has been borrowed since the last call.

@@ -3,7 +3,6 @@ package session
 import (
 	"os"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -28,6 +27,8 @@ type Process struct {
 	session claude.Session
 	// knownNote saves NeedsNote from searching the history on each turn.
 	knownNote string
+	// attachmentsAtLaunch identifies the folder that the sandbox lets the process read.
+	attachmentsAtLaunch os.FileInfo
 }
 
 // AttachmentsDir returns the one folder outside the workspace that the process may read.
@@ -36,7 +37,17 @@ func (p *Process) AttachmentsDir() string { return p.session.Files }
 // matchesPlan reports whether the process is alive, and has the settings that a
 // process launched from the current plan would have.
 func (p *Process) matchesPlan(current *Plan) bool {
-	return p.Alive() && p.Plan.fingerprint == current.fingerprint
+	return p.Alive() && p.Plan.fingerprint == current.fingerprint && p.canReadAttachments()
+}
+
+// canReadAttachments is false for a confined process whose attachments' folder was deleted. The sandbox's
+// rule is tied to the folder and not to its name, so it does not cover a new folder in the same place.
+func (p *Process) canReadAttachments() bool {
+	if p.Plan.Sandbox == nil || !p.Plan.Sandbox.Confines() {
+		return true
+	}
+	now, err := os.Stat(p.AttachmentsDir())
+	return err == nil && os.SameFile(now, p.attachmentsAtLaunch)
 }
 
 // findTranscript returns the transcript file of a process that began a new session.
@@ -56,11 +67,11 @@ func (l launcher) launchNew(plan *Plan, dir string) (*Process, error) {
 func (l launcher) launch(plan *Plan, session claude.Session) (*Process, error) {
 	session.Files = l.cache.filesDir(session.ID)
 	session.FormerFiles = slices.DeleteFunc(session.FormerFiles, func(dir string) bool { return dir == session.Files })
-	// If the folder exists, a new timestamp keeps a sweep from deleting it while claude starts.
-	_ = os.Chtimes(session.Files, time.Time{}, time.Now())
+	markUsed(session.Files) // This keeps a sweep from deleting the folder while claude starts.
 	started, err := claude.Start(l.supervisor, plan.Plan, session)
 	if err != nil {
 		return nil, err
 	}
-	return &Process{Process: started, Plan: plan, session: session}, nil
+	attachments, _ := os.Stat(session.Files) // After an error, canReadAttachments is false.
+	return &Process{Process: started, Plan: plan, session: session, attachmentsAtLaunch: attachments}, nil
 }

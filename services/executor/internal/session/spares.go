@@ -80,6 +80,15 @@ func (sp *spares) count() (ready int) {
 	return ready
 }
 
+func (sp *spares) attachmentDirs() (dirs []string) {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	for _, s := range sp.available {
+		dirs = append(dirs, s.process.AttachmentsDir())
+	}
+	return dirs
+}
+
 // take returns a spare that matches the plan and may still be starting, or nil.
 // In both cases the caller calls turnEnded when its turn is over.
 func (sp *spares) take(agent string, plan *Plan) *Process {
