@@ -78,7 +78,7 @@ func (c *Cache) Close() { removeInstance(c.own, c.lock) }
 
 // removeInstance leaves whatever it cannot remove to a later sweep.
 func removeInstance(dir string, lock *flock.Flock) {
-	if os.RemoveAll(dir) == nil {
+	if removeAll(dir) == nil {
 		_ = os.Remove(lock.Path())
 	}
 	_ = lock.Close()

@@ -258,7 +258,3 @@ func (s *Session) DeleteLocalCopy() {
 	s.history.Clear()
 	removeDir(s.dir)
 }
-
-// removeDir deletes a session's folder. It ignores errors, because whatever
-// remains is deleted with the executor's own folder.
-func removeDir(dir string) { _ = os.RemoveAll(dir) }
