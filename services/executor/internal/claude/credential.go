@@ -118,16 +118,28 @@ func isAPIHeader(line string) bool {
 func modelSecrets(env workspace.Env) (secrets []string) {
 	const shortest = 8
 	candidates := env.Only(envAPIKey, envAuthToken, envCustomHeaders, "CLAUDE_CODE_OAUTH_TOKEN").LoginSecrets()
-	if base := baseURL(env); base != nil {
-		password, _ := base.User.Password()
-		candidates = append(candidates, password)
-	}
-	for _, secret := range candidates {
+	for _, secret := range append(candidates, baseURLSecrets(env)...) {
 		if secret = strings.TrimSpace(secret); len(secret) >= shortest {
 			secrets = append(secrets, secret)
 		}
 	}
 	return secrets
+}
+
+// baseURLSecrets returns nothing unless the model's address has a password. It then returns the password as
+// it is sent, the password as it is written, and the whole address, which stands in for a short password.
+func baseURLSecrets(env workspace.Env) []string {
+	base, address := baseURL(env), strings.TrimSpace(env.Get(envBaseURL))
+	if base == nil {
+		return nil
+	}
+	password, isSet := base.User.Password()
+	if !isSet {
+		return nil
+	}
+	_, rest, _ := strings.Cut(address, "://")
+	_, written, _ := strings.Cut(rest[:strings.LastIndex(rest, "@")], ":")
+	return []string{password, written, address}
 }
 
 // WithoutCredential removes the model's credential from an environment. That includes

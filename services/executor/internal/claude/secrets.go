@@ -12,7 +12,7 @@ import (
 // Secrets returns the login's secret values, from variables and from the files
 // that claude or a cloud SDK would read. Some of them may be empty.
 func (l Login) Secrets() []string {
-	secrets := l.env.LoginSecrets()
+	secrets := append(l.env.LoginSecrets(), baseURLSecrets(l.env)...)
 	if !l.env.HasClaudeCredentials() {
 		secrets = append(secrets, readAccount(l.env).APIKey)
 		if oauth := readTokens(l.env).OAuth; oauth != nil {
