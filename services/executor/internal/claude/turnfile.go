@@ -118,9 +118,5 @@ const whyNotTurnFile = "The call was denied, because a command may not name " + 
 // namesTurnFileVariable reports whether a call is a command with the variable's name in it. The gate is not
 // enough to refuse those, because some versions of claude run `NAME=x; command` under the command's grant.
 func (c Call) namesTurnFileVariable() bool {
-	if c.Tool != "Bash" {
-		return false
-	}
-	unquoted := strings.NewReplacer("\\\n", "", `"`, "", `'`, "", `\`, "").Replace(c.Target())
-	return strings.Contains(unquoted, workspace.EnvTurnFile)
+	return c.Tool == "Bash" && strings.Contains(Unquoted(c.Target()), workspace.EnvTurnFile)
 }

@@ -39,9 +39,20 @@ func (f ClosedFiles) namedIn(c claude.Call) bool {
 	if c.Tool != "Bash" {
 		return false
 	}
-	line := strings.ReplaceAll(c.Target(), f.AttachmentsDir, "")
-	line = strings.ToLower(strings.NewReplacer(`"`, "", `'`, "", `\`, "").Replace(line))
+	line := claude.Unquoted(c.Target())
+	if !leavesFolder(line, f.AttachmentsDir) {
+		line = strings.ReplaceAll(line, f.AttachmentsDir, "")
+	}
+	line = strings.ToLower(line)
 	names := []string{".mcp.json", manifest.FileName, "server.token", "/jetstream", strings.ToLower(f.CacheDir)}
 	inLine := func(name string) bool { return strings.Contains(line, name) }
 	return claudeFolder.MatchString(line) || slices.ContainsFunc(names, inLine)
+}
+
+// parentStep matches the rest of a path if it has ".." as one of its parts.
+var parentStep = lazy.Compile(`^\S*/\.\.([^\w.-]|$)`)
+
+// leavesFolder reports whether a line has a path that starts in dir and goes on to a parent folder.
+func leavesFolder(line, dir string) bool {
+	return dir != "" && slices.ContainsFunc(strings.Split(line, dir)[1:], parentStep.MatchString)
 }

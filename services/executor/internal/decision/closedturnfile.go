@@ -10,6 +10,7 @@ import (
 
 	"github.com/openstation-dev/openstation/internal/lazy"
 	"github.com/openstation-dev/openstation/internal/workspace"
+	"github.com/openstation-dev/openstation/services/executor/internal/claude"
 )
 
 // maxScriptDepth limits how far a command is followed into the scripts in its arguments.
@@ -52,7 +53,7 @@ func scriptMayChangeTurnFile(script string, depth int) bool {
 }
 
 func namesTurnFile(text string) bool {
-	text = strings.ToLower(strings.NewReplacer("\\\n", "", `"`, "", `'`, "", `\`, "").Replace(text))
+	text = strings.ToLower(claude.Unquoted(text))
 	return strings.Contains(text, strings.ToLower(workspace.EnvTurnFile)) || strings.Contains(text, workspace.TurnFileName)
 }
 
