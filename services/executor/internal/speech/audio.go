@@ -41,10 +41,32 @@ func Identify(content []byte) (_ Audio, known bool) {
 		return Audio{content, ".amr", "audio/amr", 0}, true
 	case len(content) > 1 && content[0] == 0xff && content[1]&0xf6 == 0xf0:
 		return Audio{content, ".aac", "audio/aac", 0}, true
-	case has(0, "ID3"), len(content) > 1 && content[0] == 0xff && content[1]&0xe0 == 0xe0:
+	case has(0, "ID3") && audioFollowsTags(content),
+		len(content) > 1 && content[0] == 0xff && content[1]&0xe0 == 0xe0:
 		return Audio{content, ".mp3", "audio/mpeg", 0}, true
 	}
 	return Audio{}, false
+}
+
+// audioFollowsTags checks what comes after a file's ID3 tags, because a decoder skips the tags and picks the
+// format by the rest. Padding with zeros is accepted, since no playlist starts with a zero.
+func audioFollowsTags(content []byte) bool {
+	const headerSize, flagsAt, sizeAt, hasFooter = 10, 5, 6, 0x10
+	for bytes.HasPrefix(content, []byte("ID3")) {
+		if len(content) < headerSize {
+			return true
+		}
+		size := 0
+		for _, part := range content[sizeAt:headerSize] {
+			size = size<<7 | int(part&0x7f)
+		}
+		if content[flagsAt]&hasFooter != 0 {
+			size += headerSize
+		}
+		content = content[min(len(content), headerSize+size):]
+	}
+	_, known := Identify(content)
+	return known || len(content) == 0 || content[0] == 0
 }
 
 // opusLength reads the position of the last Ogg page, which Opus counts in samples at 48 kHz.

@@ -66,6 +66,23 @@ func TestIdentify(t *testing.T) {
 	}
 }
 
+func TestATagMustBeFollowedByAudio(t *testing.T) {
+	t.Parallel()
+	tag := "ID3\x04\x00\x00\x00\x00\x01\x02" + strings.Repeat("t", 130)
+	const withFooter = "ID3\x04\x00\x10\x00\x00\x00\x01t3DI\x04\x00\x10\x00\x00\x00\x01"
+	for rest, want := range map[string]bool{
+		"\xff\xfb\x90":         true,
+		"\x00\x00\xff\xfb\x90": true,
+		"fLaC\x00":             true,
+		"#EXTM3U\nnotes.wav\n": false,
+	} {
+		for _, tags := range []string{tag, tag + tag, withFooter} {
+			_, known := speech.Identify([]byte(tags + rest))
+			testkit.Equal(t, known, want, fmt.Sprintf("%q after %d bytes of tags", rest, len(tags)))
+		}
+	}
+}
+
 func transcribe(t *testing.T, server speech.Server, content []byte) (string, error) {
 	audio, _ := speech.Identify(content)
 	return server.Transcribe(t.Context(), audio)
