@@ -12,6 +12,7 @@ import (
 	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/record"
 	"github.com/openstation-dev/openstation/internal/reminder"
+	"github.com/openstation-dev/openstation/internal/store"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 	"github.com/openstation-dev/openstation/services/executor/internal/claude"
 	"github.com/openstation-dev/openstation/services/executor/internal/stationtools"
@@ -59,7 +60,7 @@ func (t *claudeTurn) runTool(ctx context.Context, p *claude.Process, call claude
 
 // schedulerRuns reports whether a scheduler holds the leader's lease.
 func (t *claudeTurn) schedulerRuns(ctx context.Context) (bool, error) {
-	const lease = id.Conversation("connector." + manifest.ConnectorScheduler)
+	lease := id.Conversation(store.LeaderKey(manifest.ConnectorScheduler))
 	for checks := 1; ; checks++ {
 		holder, err := t.assignment.store.Leases.Holder(ctx, lease)
 		if holder != "" || err != nil || checks == schedulerChecks {

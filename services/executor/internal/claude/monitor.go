@@ -54,10 +54,10 @@ func (p *Process) monitor() {
 }
 
 // observe updates what the process knows about itself from a line of output.
-func (p *Process) observe(lineType string, line []byte) {
+func (p *Process) observe(out *output, line []byte) {
 	p.helperKeys.collect() // The line may hold a new key.
-	p.sandbox.observe(lineType, line)
-	switch lineType {
+	p.sandbox.observe(out, line)
+	switch out.Type {
 	case "control_response":
 		p.queries.deliver(parseQueryReply(line))
 	case "system":

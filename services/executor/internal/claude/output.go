@@ -37,6 +37,9 @@ type output struct {
 	// assistant and api_retry
 	ErrorCode string `json:"error"`
 
+	// hook_response
+	HookOutput string `json:"output"`
+
 	// status
 	Status string `json:"status"`
 

@@ -94,28 +94,13 @@ func (c *confinement) refused(r sandbox.Refusal) {
 }
 
 // observe looks for refusals in a line of claude's output that has the result of a tool or a hook.
-func (c *confinement) observe(lineType string, line []byte) {
-	if c.process == nil || lineType != "user" && lineType != "system" || !sandbox.MayShowRefusal(line) {
+func (c *confinement) observe(out *output, line []byte) {
+	if c.process == nil || out.Type != "user" && out.Type != "system" || !sandbox.MayShowRefusal(line) {
 		return
 	}
-	var out struct {
-		HookOutput string `json:"output"`
-		Message    struct {
-			Content []struct {
-				Result json.RawMessage `json:"content"`
-			} `json:"content"`
-		} `json:"message"`
-	}
-	_ = json.Unmarshal(line, &out) // A field of another type holds no result.
 	texts := []string{out.HookOutput}
 	for _, block := range out.Message.Content {
-		parts := []struct{ Text string }{{}}
-		if json.Unmarshal(block.Result, &parts[0].Text) != nil {
-			_ = json.Unmarshal(block.Result, &parts) // A result is a string, or a list of blocks.
-		}
-		for _, part := range parts {
-			texts = append(texts, part.Text)
-		}
+		texts = append(texts, block.resultText())
 	}
 	c.process.ReportRefusals(strings.Join(texts, "\n"))
 }

@@ -42,7 +42,7 @@ func (p *Process) readEvents(lines *bufio.Reader) {
 			return
 		}
 		out := parse(line)
-		p.observe(out.Type, line)
+		p.observe(&out, line)
 		p.cost.observe(&out, line)
 		if p.answerProtocol(&out) {
 			continue
