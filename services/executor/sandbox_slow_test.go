@@ -394,7 +394,8 @@ func TestAServersRefusalIsLoggedEvenIfTheExecutorStopsAtOnce(t *testing.T) {
 func TestAConfinedAgentReadsAnAttachmentAfterItsFolderWasDeleted(t *testing.T) {
 	t.Parallel()
 	sandboxtest.NeedLandlock(t)
-	s := start(t, setup{manifest: sandboxRequired, script: runsMessages(scripted.When("keep this", scripted.Say("Kept.")))})
+	model := runsMessages(scripted.When("keep this", scripted.Say("Kept.")))
+	s := start(t, setup{manifest: sandboxRequired, script: model})
 	s.say("echo hello", "hello")
 	must(t, os.RemoveAll(filepath.Join(s.cacheDir, "files")))
 	s.send(s.withFile("dm", "mine.txt", "my words")).answered("Kept.")

@@ -26,7 +26,8 @@ func TestASweepLeavesTheAttachmentFoldersOfWarmAndSpareProcesses(t *testing.T) {
 	supervisor, err := proctree.NewSupervisor()
 	servicetest.Must(t, err)
 	defer supervisor.Close()
-	plan := NewPlan(&claude.Plan{Binary: claudetest.Fake(t), Workspace: root, Policy: &gate.Policy{Settings: []byte("{}")}})
+	policy := &gate.Policy{Settings: []byte("{}")}
+	plan := NewPlan(&claude.Plan{Binary: claudetest.Fake(t), Workspace: root, Policy: policy})
 	plan.Env = plan.Env.With("HOME", t.TempDir())
 	pool := NewPool(Config{
 		Cache: cache, Supervisor: supervisor, Limits: manifest.Executor{MaxWarm: 1, Spares: 1, IdleTimeout: time.Hour},
