@@ -115,6 +115,49 @@ func (s *browserSuite) chatFilesAndButtons(t *testing.T) {
 	s.checkScreen(bob, "chat-files")
 }
 
+func (s *browserSuite) chatDoubleSubmit(t *testing.T) {
+	bob := s.tabOf(t, "bob")
+	s.workspace.Script(scripted.When("Order tape", scripted.Say("It is ordered.")))
+	bob.open("/chat")
+	bob.write("Order tape")
+	evaluate[chromedp.Void](bob, `document.forms.composer.requestSubmit(); document.forms.composer.requestSubmit()`)
+	bob.see(".chat-reply", "It is ordered.")
+	testkit.Equal(t, bob.text(".chat-message"), "Order tape")
+}
+
+func (s *browserSuite) chatDraftMoves(t *testing.T) {
+	bob := s.tabOf(t, "bob")
+	s.workspace.Script(scripted.When("Order glue", scripted.Say("It is ordered.")))
+	bob.open("/chat")
+	bob.write("Order glue")
+	// One script does both, so that the typing comes before the server's answer.
+	evaluate[bool](bob, `document.forms.composer.requestSubmit(); document.execCommand("insertText", false, "And pens")`)
+	bob.see(".chat-reply", "It is ordered.")
+	testkit.Equal(t, bob.draft(), "And pens")
+	bob.open("/chat")
+	bob.see("textarea:focus", "")
+	testkit.Equal(t, bob.draft(), "", "the draft of the next new conversation")
+}
+
+func (s *browserSuite) chatDoubleClick(t *testing.T) {
+	bob := s.tabOf(t, "bob")
+	s.workspace.Script(
+		scripted.When("Thank you", scripted.Say("You are welcome.")),
+		scripted.When("order:ink", scripted.Say("It is ordered.")),
+		scripted.When("Offer ink", scripted.Say("```send-buttons\norder:ink|Order ink\n```")),
+	)
+	bob.startChat("Offer ink")
+	bob.click(".chat-buttons button", "Order ink")
+	// The page has shown the first click, and has the next press's key, when the second click comes.
+	bob.see(".pressed", "Order ink")
+	evaluate[bool](bob, visibleElement(".pressed", "Order ink")+
+		`.dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true}))`)
+	bob.see(".chat-reply", "It is ordered.")
+	bob.send("Thank you")
+	bob.see(".chat-reply", "You are welcome.")
+	testkit.Equal(t, bob.text(".chat-message"), "Offer ink\nOrder ink\nThank you")
+}
+
 func (s *browserSuite) chatStop(t *testing.T) {
 	bob := s.tabOf(t, "bob")
 	s.workspace.Script(

@@ -27,7 +27,7 @@ type chatEntryView struct {
 	Turn string
 
 	Buttons []chatButtonView
-	// PressKey is the nonce of the next press. It changes with each press, so a double click counts once.
+	// PressKey is the nonce of the next press. It changes once a press is stored, so a retry counts once.
 	PressKey string
 	MayPress bool
 

@@ -26,8 +26,10 @@ type chatView struct {
 	Agents []string
 	// ReadOnly says why the viewer cannot write here, or is empty.
 	ReadOnly string
-	// Key is the nonce of the next message, and Draft is where the script keeps unsent text.
-	Key, Draft string
+	// Key is the nonce of the next message.
+	Key string
+	// DraftOwner keeps unsent text apart from that of anyone who signs in later in the same tab.
+	DraftOwner string
 
 	Entries []chatEntryView
 	// Working has the turns that run or wait. A queued message is not among them.
@@ -86,7 +88,7 @@ func (c *console) chatPage(r *request) (page, error) {
 // chatPageOf adds what the pages of a new and of an existing chat share.
 func (c *console) chatPageOf(r *request, view chatView) (_ page, err error) {
 	sender := r.viewer.sender()
-	view.Key, view.Draft = id.Random(), id.Hash(sender.Person, sender.ViewingAs, string(view.ID))
+	view.Key, view.DraftOwner = id.Random(), id.Hash(sender.Person, sender.ViewingAs)
 	if r.Header.Get("Accept") != eventStream { // The list is in no live region.
 		err = c.listChats(r, &view)
 	}

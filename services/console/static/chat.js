@@ -63,9 +63,11 @@ function randomKey() {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
-// keepDraft stores the text and its key in the tab, so that a reload neither loses it nor sends it twice.
+// keepDraft stores the text and its key in the tab, so that a reload neither loses it nor sends it twice. A draft
+// belongs to the form's address, and moves with it when the first message has started a conversation.
 function keepDraft({ text, key }) {
-  const name = `draft-${composer.dataset.draft}`;
+  const currentName = () => `draft-${composer.dataset.draftOwner}-${composer.getAttribute("action")}`;
+  let name = currentName();
   try {
     const draft = JSON.parse(sessionStorage.getItem(name));
     if (draft) [text.value, key.value] = [draft.text, draft.key];
@@ -74,8 +76,9 @@ function keepDraft({ text, key }) {
   }
   return () => {
     try {
+      sessionStorage.removeItem(name);
+      name = currentName();
       if (text.value) sessionStorage.setItem(name, JSON.stringify({ text: text.value, key: key.value }));
-      else sessionStorage.removeItem(name);
     } catch {
       // As above.
     }
@@ -143,13 +146,13 @@ function setUpComposer() {
     text.style.height = "auto";
     text.style.height = `${text.scrollHeight}px`;
   };
+  const hasContent = () => text.value.trim() !== "" || files.all().length > 0;
   let sending = false;
   let sendAgain = false;
 
   // send leaves the text in the box until the server has stored it.
   const send = async () => {
     const sent = { text: text.value, files: files.all() };
-    if (!sent.text.trim() && !sent.files.length) return;
     const body = new FormData(composer);
     body.delete("files");
     for (const file of sent.files) body.append("files", file);
@@ -168,22 +171,18 @@ function setUpComposer() {
     if (text.value.startsWith(sent.text)) text.value = text.value.slice(sent.text.length);
     key.value = randomKey();
     files.remove(sent.files);
+    composer.action = path; // Until a new conversation's page is there, further messages go to it too.
     saveDraft();
     fitText();
     jumpToEnd();
-    if (path === location.pathname) {
-      if (again) await send();
-      return;
-    }
-    composer.action = path; // Until the new conversation's page is there, further messages go to it too.
-    if (again) await send();
-    else location.assign(path);
+    if (again && hasContent()) await send();
+    else if (path !== location.pathname) location.assign(path);
   };
 
   composer.addEventListener("submit", (event) => {
     event.preventDefault();
     if (sending) sendAgain = true;
-    else send();
+    else if (hasContent()) send();
   });
   text.addEventListener("keydown", (event) => {
     // A phone's keyboard has no Shift and Enter, so Enter starts a new line there.

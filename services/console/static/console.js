@@ -1,5 +1,5 @@
-// The script of every page. It shows times in the reader's zone, keeps live regions up to date, and
-// passes a sign-in link's token to its form. The server renders all HTML.
+// The script of every page. It shows times in the reader's zone, keeps live regions up to date, makes a double
+// click count once, and passes a sign-in link's token to its form. The server renders all HTML.
 
 const retryDelay = 2000;
 
@@ -153,7 +153,14 @@ function offerSignIn() {
   form.querySelector("button").focus();
 }
 
+// ignoreRepeatedClick makes a double click submit a form once. The form's key cannot ensure that, because the page
+// can change between the clicks. The second click would then send a new key, or reach another turn's Stop button.
+function ignoreRepeatedClick(event) {
+  if (event.detail > 1 && event.target.closest("button")?.type === "submit") event.preventDefault();
+}
+
 prepare(document);
+addEventListener("click", ignoreRepeatedClick);
 setInterval(() => showTimes(document), 20000);
 offerSignIn();
 addEventListener("hashchange", offerSignIn);
