@@ -14,7 +14,6 @@ import (
 	"github.com/openstation-dev/openstation/internal/bus/rpc"
 	"github.com/openstation-dev/openstation/internal/connector"
 	"github.com/openstation-dev/openstation/internal/id"
-	"github.com/openstation-dev/openstation/internal/manifest"
 	"github.com/openstation-dev/openstation/internal/reminder"
 	"github.com/openstation-dev/openstation/internal/service"
 	"github.com/openstation-dev/openstation/internal/store"
@@ -36,6 +35,7 @@ type reminderRunner struct {
 	env    *service.Runtime
 	client *connector.Client
 	inbox  *connector.Inbox
+	file   manifestFile
 
 	stored *store.Reminders // nil until the bucket exists
 	// position says how far the bucket's changes have been read.
@@ -48,7 +48,8 @@ type reminderRunner struct {
 
 func newReminderRunner(s *scheduler, inbox *connector.Inbox) *reminderRunner {
 	return &reminderRunner{
-		env: s.env, client: s.client, inbox: inbox, checkAt: map[string]time.Time{}, down: map[string]bool{},
+		env: s.env, client: s.client, inbox: inbox, file: manifestFile{env: s.env},
+		checkAt: map[string]time.Time{}, down: map[string]bool{},
 	}
 }
 
@@ -68,7 +69,7 @@ func (r *reminderRunner) advance(ctx context.Context, now time.Time) (err error)
 	clear(r.down)
 	m := r.env.Manifest.Current()
 	for person, at := range r.checkAt {
-		if _, listed := m.People[person]; !listed && r.isValid(m) {
+		if _, listed := m.People[person]; !listed && r.file.isValid(m) {
 			err = r.endAll(ctx, person)
 		} else if !at.After(now) {
 			err = r.advancePerson(ctx, person, now)
@@ -84,18 +85,12 @@ func (r *reminderRunner) advance(ctx context.Context, now time.Time) (err error)
 	return nil
 }
 
-// isValid reports whether m is the manifest as its file now is, and not what a rejected edit has left in
-// force. A rejected edit can hide a person or an id by mistake, so it must not end any reminder.
-func (r *reminderRunner) isValid(m *manifest.Manifest) bool {
-	return r.env.Manifest.Rejection() == nil && r.env.Manifest.Current() == m
-}
-
-// awaitsValidManifest reports whether a rejected edit has removed a reminder's owner or their id. The bridge
+// awaitsValidManifest reports whether an invalid edit has removed a reminder's owner or their id. The bridge
 // would refuse the run, and the occurrence would be lost.
 func (r *reminderRunner) awaitsValidManifest(person string, from *pb.ReminderOrigin) bool {
 	m := r.env.Manifest.Current()
 	owner, _ := m.Identify(from.GetConnector(), from.GetSender())
-	return owner != person && !r.isValid(m)
+	return owner != person && !r.file.isValid(m)
 }
 
 // planCheck notes when the first of a person's reminders needs attention, which is not before earliest.
@@ -205,10 +200,9 @@ func (r *reminderRunner) advanceOne(
 	return one, nil
 }
 
-// connectorIsRemoved reports whether a connector is neither configured nor running. The manifest alone cannot
-// tell, because this process does not see a connector that was added after it started.
+// connectorIsRemoved reports whether a connector is neither configured nor running.
 func (r *reminderRunner) connectorIsRemoved(ctx context.Context, name string) bool {
-	if slices.Contains(r.env.Manifest.Current().Configured(), name) {
+	if m := r.env.Manifest.Current(); slices.Contains(m.Configured(), name) || !r.file.lacksConnector(m, name) {
 		return false
 	}
 	_, err := r.deliveryState(ctx, name, id.Random()) // Any answer shows that the connector runs.

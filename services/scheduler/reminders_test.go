@@ -257,9 +257,15 @@ func TestARejectedManifestDelaysAReminderAndDoesNotEndIt(t *testing.T) {
 	for name, mistake := range map[string]string{
 		"the person is hidden": "people: []",
 		"the id is misspelt":   "people: {ada: {telegarm: 1}}\nroutes: 7",
+		// A scheduler in its own process ignores these unknown keys, and the bridge rejects them.
+		"only the id is misspelt":        "people: {ada: {telegarm: 1}}",
+		"the person is indented too far": "people:\n  bob:\n    telegram: 2\n    ada: {telegram: 1}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newReminderFixture(t)
+			var err error
+			f.Manifest, err = manifest.OpenFor(manifest.ConnectorScheduler, f.Root, f.Process.Log)
+			servicetest.Must(t, err)
 			f.startReplica()
 			f.add("once", "")
 			f.rewrite(strings.Replace(withAda, "people: {ada: {telegram: 1}}", mistake, 1))
@@ -272,7 +278,7 @@ func TestARejectedManifestDelaysAReminderAndDoesNotEndIt(t *testing.T) {
 	}
 }
 
-func TestAReminderEndsWithItsConnectorOnlyIfThatNoLongerRuns(t *testing.T) {
+func TestAReminderEndsWithItsConnectorOnlyIfThatIsRemovedAndNoLongerRuns(t *testing.T) {
 	f := newReminderFixture(t)
 	// This scheduler starts without the connector, as one does that has run since before the connector was added.
 	withoutConnector, _, _ := strings.Cut(withAda, "connectors:")
@@ -285,9 +291,21 @@ func TestAReminderEndsWithItsConnectorOnlyIfThatNoLongerRuns(t *testing.T) {
 	f.add("daily", "0 9 * * *")
 	f.reach("01T09:00")
 	f.received("topic daily")
+
 	f.stopChat()
 	f.reach("02T09:00")
-	testkit.Equal(t, len(f.stored()), 0)
+	testkit.Equal(t, len(f.stored()), 1, "reminders while the file lists the connector")
+	f.rewrite(withoutConnector + "routes: 7\n")
+	f.reach("02T09:01")
+	testkit.Equal(t, len(f.stored()), 1, "reminders while the file is invalid")
+
+	f.rewrite(withoutConnector)
+	f.startChat()
+	f.reach("02T09:30")
+	f.received("topic This reminder is late. It was due on Sat 2027-01-02 09:00 (Europe/Berlin).\n\ndaily")
+	f.stopChat()
+	f.reach("03T09:00")
+	testkit.Equal(t, len(f.stored()), 0, "reminders once the connector is removed and has stopped")
 }
 
 func TestATasksReplySaysWhenItIsLate(t *testing.T) {
