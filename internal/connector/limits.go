@@ -39,7 +39,9 @@ func applyLimits(e *pb.Envelope, downloads []*pb.Download) []*pb.Download {
 	}
 	e.Text = signin.Redact(e.Text)
 	if e.Quote != nil {
-		e.Quote.Author, e.Quote.Text = clip(e.Quote.Author, maxName), clip(signin.Redact(e.Quote.Text), MaxText)
+		// The author of a link's preview is the link's address.
+		e.Quote.Author = clip(signin.Redact(e.Quote.Author), maxName)
+		e.Quote.Text = strings.ToValidUTF8(signin.Redact(e.Quote.Text), "")
 	}
 	tooLarge := slices.ContainsFunc(e.Attachments, func(f *pb.File) bool { return f.Size > MaxFileSize })
 	for _, download := range downloads {
@@ -48,7 +50,7 @@ func applyLimits(e *pb.Envelope, downloads []*pb.Download) []*pb.Download {
 	}
 	switch {
 	case e.Problem != "":
-	case len(e.Text) > MaxText:
+	case len(e.Text) > MaxText, len(e.Quote.GetText()) > MaxText:
 		e.Problem = TextTooLong
 	case len(e.Attachments)+len(downloads) > MaxAttachments:
 		e.Problem = TooManyAttachments
