@@ -46,10 +46,11 @@ func callbackData(buttonID, to string) string {
 	return buttonID + topicSeparator + strconv.Itoa(topic)
 }
 
-// parseCallbackData reverses callbackData. The topic is 0 if the data has none.
+// parseCallbackData reverses callbackData. The topic is 0 if the data has none. It changes only data that
+// callbackData can have written, so that an agent's button cannot become the answer to an approval request.
 func parseCallbackData(data string) (buttonID string, topic int) {
 	buttonID, topic = cutNumber(data, topicSeparator)
-	if _, _, isVerdict := command.ParseVerdict(buttonID); !isVerdict {
+	if callbackData(buttonID, address{topic: topic}.String()) != data {
 		return data, 0
 	}
 	return buttonID, topic
