@@ -18,7 +18,8 @@ import (
 
 // A Channel receives messages and sends replies. It may also implement
 // [Downloader], [DeliveryTarget], [TypingIndicator], [Previewer], [Reactor], [ButtonRemover],
-// [ApprovalEditor], [ApprovalUpdater], [ApprovalFollower], [ProgressReceiver], [PostLocator] and [QueuesMessages].
+// [ApprovalEditor], [ApprovalUpdater], [ApprovalFollower], [ProgressReceiver], [PostLocator], [Observer],
+// [Pacer] and [QueuesMessages].
 type Channel interface {
 	// Listen hands messages to the inbox until ctx ends. It is called each
 	// time this process becomes the leader, and must report itself ready or

@@ -105,7 +105,7 @@ func postText(post Reply) string {
 		}
 	}
 	if len(text) > maxPostText {
-		text = strings.ToValidUTF8(text[:maxPostText], "") + "\n[The rest of the post is left out.]"
+		text = clip(text, maxPostText) + "\n[The rest of the post is left out.]"
 	}
 	return strings.TrimSpace(text)
 }

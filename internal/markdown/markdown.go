@@ -98,8 +98,8 @@ type Span struct {
 // A Style is the formatting of a span.
 type Style struct {
 	marks string // the marks in force, outermost first, each at most once
-	Href  string // with markLink
-	Lang  string // with markPre
+	Href  string // with MarkLink
+	Lang  string // with MarkPre
 }
 
 // The marks of a style. Code and pre are always innermost.

@@ -59,7 +59,7 @@ func (m *slackMessage) add(p slackPiece) bool {
 	first, rest := slackMargins(p.within, shared(prev, p.block))
 	text += first + strings.ReplaceAll(p.markdown, "\n", "\n"+rest)
 
-	size, expanded := m.units+units(text), m.expanded
+	size, expanded := m.units+Units(text), m.expanded
 	if p.kind != paragraphBlock || prev.kind != paragraphBlock || !sameTopLevel(prev, p.block) {
 		expanded++
 	}
@@ -147,13 +147,13 @@ func slackPieces(b block) []slackPiece {
 type slackRoom struct{ margin int }
 
 func (r slackRoom) size(markdown string) int {
-	return units(markdown) + r.margin*(1+strings.Count(markdown, "\n"))
+	return Units(markdown) + r.margin*(1+strings.Count(markdown, "\n"))
 }
 
 func (r slackRoom) cut(
 	b block, write func(block) string, markCost func(from, to Style) Cost, textCost func(string, Style) Cost,
 ) []slackPiece {
-	if units(textOf(b.spans)) <= slackMaxUnits {
+	if Units(textOf(b.spans)) <= slackMaxUnits {
 		if whole := write(b); r.size(whole) <= slackMaxUnits {
 			return []slackPiece{{b, whole}}
 		}
@@ -251,26 +251,26 @@ func slackCode(b block) string { return fenced(defuseCode(b.spans[0].Text), b.sp
 func slackFenceCost(_, to Style) Cost { return Cost{Units: len(fenced("", to.Lang))} }
 
 func slackCodeCost(character string, _ Style) Cost {
-	n := units(character)
+	n := Units(character)
 	switch character[0] {
 	case '`':
 		n += 2 // a longer fence at each end
 	case '<', '@':
-		n += units(wordJoiner)
+		n += Units(wordJoiner)
 	}
 	return Cost{Units: n}
 }
 
 // slackFallback escapes plain text and cuts it to what the text field takes.
 func slackFallback(plain string) string {
-	if whole := SlackText(plain); units(whole) <= slackMaxFallback {
+	if whole := SlackText(plain); Units(whole) <= slackMaxFallback {
 		return whole
 	}
 	sp := Splitter{
-		Limit:     Cost{Units: slackMaxFallback - units("…")},
+		Limit:     Cost{Units: slackMaxFallback - Units("…")},
 		StyleCost: func(_, _ Style) Cost { return Cost{} },
 		TextCost: func(character string, _ Style) Cost {
-			return Cost{Units: units(escapeAngles.Replace(character)) + strings.Count(character, "@")}
+			return Cost{Units: Units(escapeAngles.Replace(character)) + strings.Count(character, "@")}
 		},
 	}
 	return SlackText(plain[:sp.nextCut([]Span{{Text: plain}}).before]) + "…"

@@ -106,13 +106,13 @@ func slackMarkCost(from, to Style) Cost {
 	n := len("&#124;") // an escape at the start of a line, or a code span's delimiters
 	for i := from.sharedMarks(to); i < len(to.marks); i++ {
 		opening, closing := markdownTags(to.marks[i:i+1], to)
-		n += units(opening) + units(closing)
+		n += Units(opening) + Units(closing)
 	}
 	return Cost{Units: n}
 }
 
 func slackTextCost(character string, _ Style) Cost {
-	n := units(character)
+	n := Units(character)
 	switch c := character[0]; {
 	case c == '\n':
 		n += len("&#124;")

@@ -156,9 +156,9 @@ func trim(piece []Span, wasCut bool) []Span {
 	return merge(piece)
 }
 
-// units is the length of s in UTF-16, which is no less than any channel's count
+// Units returns the length of s in UTF-16, which is no less than any channel's count
 // of its characters.
-func units(s string) int {
+func Units(s string) int {
 	n := 0
 	for _, r := range s {
 		n += utf16.RuneLen(r)

@@ -41,12 +41,12 @@ func telegramTagCost(from, to Style) Cost {
 		c.Bytes += len(opening) + len(closing)
 		c.Entities += strings.Count(closing, "<")
 		if mark == MarkLink {
-			c.Units += units(to.Href) + len(" ()") // the plain form spells it out
+			c.Units += Units(to.Href) + len(" ()") // the plain form spells it out
 		}
 	}
 	return c
 }
 
 func telegramTextCost(character string, _ Style) Cost {
-	return Cost{Units: units(character), Bytes: len(escapeAngles.Replace(character))}
+	return Cost{Units: Units(character), Bytes: len(escapeAngles.Replace(character))}
 }

@@ -73,7 +73,7 @@ func (c *channel) ShowDecision(ctx context.Context, _, messageID string, text ma
 	for _, line := range render(decision) {
 		text.Rich += "\n\n" + line.Rich
 	}
-	if length(text.Rich) > maxMessage {
+	if markdown.Units(text.Rich) > maxMessage {
 		return connector.Permanent(errors.New("the message has no room for another line"))
 	}
 	return c.editWithoutButtons(ctx, messageID, text.Rich)

@@ -95,9 +95,9 @@ func isBareLink(s markdown.Style, text string) bool {
 // markupLength returns the most that one line in that style adds to its text.
 func markupLength(s markdown.Style) int {
 	opening, closing := tags(s, "`")
-	n := length(opening + closing)
+	n := markdown.Units(opening + closing)
 	if n > 0 {
-		n += length(separator)
+		n += markdown.Units(separator)
 	}
 	if s.Has(markdown.MarkQuote) {
 		n += len(quoteMark)
@@ -106,7 +106,7 @@ func markupLength(s markdown.Style) int {
 }
 
 func characterCost(character string, s markdown.Style) markdown.Cost {
-	n := length(character)
+	n := markdown.Units(character)
 	escaped := inlineMarkup + lineMarkup
 	if s.Has(markdown.MarkPre) || s.Has(markdown.MarkCode) {
 		escaped = "`"
@@ -200,17 +200,9 @@ func breakRuns(code string, longest int) string {
 	return b.String()
 }
 
-// length counts UTF-16 units, which is no less than Discord's count of characters.
-func length(text string) (n int) {
-	for _, r := range text {
-		n += utf16.RuneLen(r)
-	}
-	return n
-}
-
 // shorten cuts a text to a length, and ends it with an ellipsis if it was longer.
 func shorten(text string, limit int) string {
-	if length(text) <= limit {
+	if markdown.Units(text) <= limit {
 		return text
 	}
 	n := 0

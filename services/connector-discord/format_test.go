@@ -77,7 +77,8 @@ func TestAnyReplyFitsAndKeepsItsWords(t *testing.T) {
 		}
 		var rich, plain string
 		for _, part := range render(source) {
-			if n := length(part.Rich); n > maxMessage || strings.TrimSpace(part.Rich) == "" || !utf8.ValidString(part.Rich) {
+			n := markdown.Units(part.Rich)
+			if n > maxMessage || strings.TrimSpace(part.Rich) == "" || !utf8.ValidString(part.Rich) {
 				t.Fatalf("seed %d: a part of %d units: %q", seed, n, part.Rich)
 			}
 			if strings.Count(part.Rich, "```")%2 != 0 {

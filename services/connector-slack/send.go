@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	slackapi "github.com/slack-go/slack"
 
@@ -171,7 +170,7 @@ func cutEscaped(text string, limit int) (escaped, rest string) {
 	runes := []rune(text)
 	for n := min(len(runes), limit); ; {
 		escaped = markdown.SlackText(string(runes[:n]))
-		excess := len(utf16.Encode([]rune(escaped))) - limit
+		excess := markdown.Units(escaped) - limit
 		if excess <= 0 {
 			return escaped, string(runes[n:])
 		}

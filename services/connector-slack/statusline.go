@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	slackapi "github.com/slack-go/slack"
 
@@ -32,7 +31,7 @@ func statusLine(progress string) string {
 			line += "…"
 		}
 		line += markdown.SlackText(string(last[start:]))
-		if len(utf16.Encode([]rune(line))) <= maxStatusLine {
+		if markdown.Units(line) <= maxStatusLine {
 			return line
 		}
 	}

@@ -18,7 +18,7 @@ func (c *channel) ShowDecision(ctx context.Context, _, messageID string, text ma
 		text.Rich += "\n\n<b>" + line.Rich + "</b>"
 		text.Plain += "\n\n" + line.Plain
 	}
-	if countUnits(text.Plain) > maxMessageUnits {
+	if markdown.Units(text.Plain) > maxMessageUnits {
 		return connector.Permanent(errors.New("the message has no room for another line"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, quickTimeout)

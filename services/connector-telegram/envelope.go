@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/openstation-dev/openstation/internal/connector"
+	"github.com/openstation-dev/openstation/internal/markdown"
 	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
@@ -53,7 +54,7 @@ func (c *channel) read(p post) incoming {
 	in := incoming{Message: c.newMessage(first, first.From, fmt.Sprintf("%d %d", p[0].ID, first.ID))}
 	in.ID = address{chat: formatID(first.Chat.ID), replyTo: first.ID}.String()
 	in.Edit, in.Backlog, in.Forward = p[0].edit, p[0].backlog, first.ForwardOrigin != nil
-	in.sentAt, in.cut = first.Date, countUnits(first.Text) >= nearLimit
+	in.sentAt, in.cut = first.Date, markdown.Units(first.Text) >= nearLimit
 	in.MoreExpected = !in.Edit && (in.Forward || in.cut)
 	in.Envelope.RepliesTo = c.replyTarget(repliedTo(first))
 	in.forUs = in.Envelope.Direct || c.isOwn(repliedTo(first))

@@ -157,8 +157,6 @@ func blockQuote(text string) string {
 
 func decode(units []uint16) string { return string(utf16.Decode(units)) }
 
-func countUnits(text string) int { return len(utf16.Encode([]rune(text))) }
-
 // join joins the texts that are not empty.
 func join(separator string, texts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(s string) bool { return s == "" }), separator)

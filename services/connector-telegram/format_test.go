@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-telegram/bot/models"
 
+	"github.com/openstation-dev/openstation/internal/markdown"
 	"github.com/openstation-dev/openstation/internal/testkit"
 )
 
@@ -19,7 +20,8 @@ func formatted(t *testing.T, text string, marks ...string) string {
 		kind, part, _ := strings.Cut(mark, " ")
 		before, _, _ := strings.Cut(text, part)
 		entities = append(entities, models.MessageEntity{
-			Type: models.MessageEntityType(kind), Offset: countUnits(before), Length: countUnits(part), Language: "go",
+			Type: models.MessageEntityType(kind), Offset: markdown.Units(before), Length: markdown.Units(part),
+			Language: "go",
 		})
 	}
 	encoded, err := json.Marshal(entities)

@@ -163,9 +163,9 @@ func (p *poller) accept(ctx context.Context, message connector.Message) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	p.env.Log.Error("set a message aside", "error", err)
+	p.env.Log.Error("could not store a message; storing a notice in its place", "error", err)
 	message.Envelope.Problem = problemUnreadable
 	if err := p.inbox.Accept(ctx, message); err != nil {
-		p.env.Log.Error("could not tell its sender", "error", err)
+		p.env.Log.Error("could not store the notice for a message", "error", err)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-telegram/bot/models"
+
+	"github.com/openstation-dev/openstation/internal/markdown"
 )
 
 // unknownRichPart names a block or a text of a type that the library does not decode.
@@ -33,7 +35,7 @@ func (r *richReader) mentionsIn(text string) (entities []models.MessageEntity) {
 			continue
 		}
 		e := mention.entity
-		e.Offset, e.Length = offset+countUnits(before), countUnits(mention.label)
+		e.Offset, e.Length = offset+markdown.Units(before), markdown.Units(mention.label)
 		entities = append(entities, e)
 		text, offset = after, e.Offset+e.Length
 	}

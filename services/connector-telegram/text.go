@@ -8,6 +8,7 @@ import (
 	"github.com/go-telegram/bot/models"
 
 	"github.com/openstation-dev/openstation/internal/lazy"
+	"github.com/openstation-dev/openstation/internal/markdown"
 )
 
 // commandShape matches a leading /command, and the bot that it names.
@@ -52,9 +53,9 @@ func wordsWith(m *models.Message, me *models.User, level formatting) words {
 		w.forUs = true
 		if isBlank(t.units[from:start]) {
 			rest := strings.TrimLeft(decode(t.units[end:to]), ",:")
-			from = to - countUnits(strings.TrimLeftFunc(rest, unicode.IsSpace))
+			from = to - markdown.Units(strings.TrimLeftFunc(rest, unicode.IsSpace))
 		} else if isBlank(t.units[end:to]) {
-			to = from + countUnits(strings.TrimRightFunc(decode(t.units[from:start]), unicode.IsSpace))
+			to = from + markdown.Units(strings.TrimRightFunc(decode(t.units[from:start]), unicode.IsSpace))
 		}
 	}
 
