@@ -50,12 +50,12 @@ func compareCPU(b *testing.B, label, executor string, sizes []int) {
 
 // compareStoresCPU shows how much of the target NATS alone uses for a turn's writes and reads.
 func compareStoresCPU(b *testing.B) {
-	const executor, conversations = "max_warm: 500", 50
+	const executor, conversations, rounds = "max_warm: 500", 50, 5
 	ours := serveFakeClaude(b, executor)
 	replay := newReplay(ours, ours.startChats(conversations))
 	release := serveRelease(b, executor)
 	idle := release.startChats(conversations)
-	taken := interleave(2*cpuRounds-1,
+	taken := interleave(rounds,
 		func() float64 { return release.cpuPerTurn(idle, cpuTurns) }, replay.writeCPU, replay.readCPU)
 
 	results.heading("Lower bound: CPU time of NATS alone for a turn, against a whole turn of the release (ms)")

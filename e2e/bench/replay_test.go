@@ -17,7 +17,6 @@ import (
 // this process. Its CPU time is a lower bound for a turn's, because none of OpenStation's code runs.
 type replay struct {
 	*station
-	conn          *nats.Conn
 	js            jetstream.JetStream
 	writes, reads []*nats.Msg
 }
@@ -26,9 +25,9 @@ type replay struct {
 func newReplay(s *station, idle chan *chat) *replay {
 	b := s.b
 	b.Helper()
-	const readSubjects = "$JS.API.STREAM.MSG.GET.>"
+	const readPrefix = "$JS.API.STREAM.MSG.GET."
 	listener, js, leave := s.connect()
-	subjects := []string{readSubjects}
+	subjects := []string{readPrefix + ">"}
 	streams := js.ListStreams(b.Context())
 	for info := range streams.Info() {
 		subjects = append(subjects, info.Config.Subjects...)
@@ -48,14 +47,13 @@ func newReplay(s *station, idle chan *chat) *replay {
 
 	r := &replay{station: s}
 	for len(seen) > 0 {
-		if request := <-seen; strings.HasPrefix(request.Subject, strings.TrimSuffix(readSubjects, ">")) {
+		if request := <-seen; strings.HasPrefix(request.Subject, readPrefix) {
 			r.reads = append(r.reads, request)
 		} else {
 			r.writes = append(r.writes, request)
 		}
 	}
-	host, js, _ := s.connect()
-	r.conn, r.js = host.Conn, js
+	_, r.js, _ = s.connect()
 	return r
 }
 
@@ -71,7 +69,7 @@ func (r *replay) writeCPU() float64 {
 // readCPU returns the milliseconds of CPU time that a turn's reads take. It decodes no answer.
 func (r *replay) readCPU() float64 {
 	return r.measure(r.reads, func(ctx context.Context, read *nats.Msg) error {
-		_, err := r.conn.RequestWithContext(ctx, read.Subject, read.Data)
+		_, err := r.js.Conn().RequestWithContext(ctx, read.Subject, read.Data)
 		return err
 	})
 }

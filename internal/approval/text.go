@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -114,7 +113,7 @@ func DeadlineIn(text string) (deadline time.Time, written string, ok bool) {
 // WaitsFor is the Markdown that tells the sender of another message why the conversation is busy.
 func WaitsFor(r *pb.ApprovalRequest) string {
 	return fmt.Sprintf(waitOpening+"%s to approve a call to `%s`"+waitDeadline+"%s. To withdraw it, send %sstop.",
-		markdown.Escape(WhoMayAnswer(r)), r.Tool, Deadline(r), cmp.Or(r.Turn.Envelope.CommandMark, "/"))
+		markdown.Escape(WhoMayAnswer(r)), r.Tool, Deadline(r), command.Mark(r.Turn.Envelope))
 }
 
 // Closing is the line of Markdown that every copy of a closed request gets. A nil request has expired

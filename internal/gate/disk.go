@@ -34,8 +34,10 @@ func newRecordingDisk() disk {
 // unchanged repeats every read, and reports whether each gives the same result.
 func (d disk) unchanged() bool {
 	for path, first := range d.contents {
-		// The first comparison is only a faster way to the usual result.
-		if (first.err != nil || !filecmp.Equal(path, first.value)) && !first.repeats(path, os.ReadFile, bytes.Equal) {
+		if first.err == nil && filecmp.Equal(path, first.value) {
+			continue // This is the usual case, and filecmp allocates nothing for it.
+		}
+		if !first.repeats(path, os.ReadFile, bytes.Equal) {
 			return false
 		}
 	}
@@ -110,6 +112,11 @@ func (d disk) realPath(path string) string {
 		return resolved
 	}
 	return path
+}
+
+// throughLinks is realPath, but also resolves the folder of a file that does not exist yet.
+func (d disk) throughLinks(path string) string {
+	return d.realPath(filepath.Join(d.realPath(filepath.Dir(path)), filepath.Base(path)))
 }
 
 // linkTarget returns the file that a write to an absolute path would change. The file and its folders need

@@ -46,9 +46,7 @@ func HasInlineCode(line string) bool {
 }
 
 func (p *Policy) closedToWrites(path string) bool {
-	var now disk
-	throughLinks := now.realPath(filepath.Join(now.realPath(filepath.Dir(path)), filepath.Base(path)))
-	return slices.ContainsFunc([]string{path, throughLinks}, func(path string) bool {
+	return slices.ContainsFunc([]string{path, disk{}.throughLinks(path)}, func(path string) bool {
 		return p.isProtected(path) || p.deniesPath("Edit", path)
 	})
 }
@@ -60,11 +58,11 @@ func (p *Policy) isProtected(path string) bool {
 }
 
 func (p *Policy) closedToReads(path string, folders []string) bool {
-	var now disk
-	if !now.exists(path) || path == os.DevNull {
+	var files disk
+	if !files.exists(path) || path == os.DevNull {
 		return false // The word is not a file's name.
 	}
-	target := now.realPath(path)
+	target := files.realPath(path)
 	//nolint:forbidigo // This runs for each call of a tool, and is no part of a compilation.
 	inside := slices.ContainsFunc(folders, func(folder string) bool { return workspace.Contains(folder, target) })
 	return !inside || p.deniesPath("Read", path) || p.deniesPath("Read", target)
@@ -127,7 +125,7 @@ func (u *fileUse) addCommand(argv []string) bool {
 
 // resolve returns every absolute path that the words may name.
 func (u *fileUse) resolve(words ...string) []string {
-	var now disk
+	var files disk
 	var paths []string
 	for _, word := range words {
 		dirs := u.dirs
@@ -136,8 +134,8 @@ func (u *fileUse) resolve(words ...string) []string {
 			dirs = []string{"/"}
 		}
 		for _, dir := range dirs {
-			paths = append(append(paths, now.glob(dir, word)...), filepath.Join(dir, word))
-			for _, parent := range now.glob(dir, filepath.Dir(word)) { // The file itself may be new.
+			paths = append(append(paths, files.glob(dir, word)...), filepath.Join(dir, word))
+			for _, parent := range files.glob(dir, filepath.Dir(word)) { // The file itself may be new.
 				paths = append(paths, filepath.Join(parent, filepath.Base(word)))
 			}
 		}

@@ -136,7 +136,7 @@ func (r *Recipe) add(path string) {
 		return
 	}
 	r.locks = append(r.locks, Lock{Path: path})
-	throughLinks := r.disk.realPath(filepath.Join(r.disk.realPath(filepath.Dir(path)), filepath.Base(path)))
+	throughLinks := r.disk.throughLinks(path)
 	if !slices.Contains(r.locks, Lock{Path: throughLinks}) {
 		r.locks = append(r.locks, Lock{Path: throughLinks})
 	}

@@ -1,8 +1,6 @@
 package manifest
 
-import (
-	"fmt"
-)
+import "fmt"
 
 func (l *Limits) decode(v value) {
 	l.Reserved = -1

@@ -37,7 +37,7 @@ func (m *Manifest) Reach(index int) RouteReach {
 		}
 	}
 	reach.Reached = len(reach.People) > 0 || reach.Unlisted || len(origins) == 0
-	reach.People = slices.Compact(slices.Sorted(slices.Values(reach.People)))
+	reach.People = sortedSet(reach.People)
 	reach.TakenBy = slices.Sorted(maps.Keys(takenFrom))
 	canReach := func(person string) bool { return reach.Unlisted || slices.Contains(reach.People, person) }
 	for _, earlier := range reach.TakenBy {

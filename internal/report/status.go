@@ -74,17 +74,12 @@ type Turn struct {
 // ReadStatus asks the live services, and reads the stores. What it cannot read becomes one of the
 // status's problems.
 func ReadStatus(ctx context.Context, b *bus.Bus, w service.Workspace) *Status {
-	return readStatus(ctx, b, nil, w)
+	return ReadStatusFrom(ctx, b, nil, w)
 }
 
-// ReadStatusFrom is [ReadStatus] for a caller that reads repeatedly, and keeps the stores open.
+// ReadStatusFrom is [ReadStatus] for a caller that reads repeatedly, and keeps the stores open. If stores is nil,
+// it opens them only when they are in use, because opening them creates those that are missing.
 func ReadStatusFrom(ctx context.Context, b *bus.Bus, stores *store.Store, w service.Workspace) *Status {
-	return readStatus(ctx, b, stores, w)
-}
-
-// readStatus opens the stores if they are nil, but only if they are in use, because opening them creates those
-// that are missing.
-func readStatus(ctx context.Context, b *bus.Bus, stores *store.Store, w service.Workspace) *Status {
 	s := &Status{
 		Workspace: b.Namespace, Services: []Service{}, Running: []Turn{}, Waiting: []Turn{}, Problems: []Problem{},
 	}

@@ -120,7 +120,7 @@ func (m *message) listAgents(ctx context.Context, reachable []string) (*pb.Outco
 		paragraphs = append(paragraphs, unreachableChoiceText(chosen, current))
 	}
 	if len(reachable) > 1 && m.mayDisrupt() {
-		switchTo := m.commandMark() + command.Agent + " "
+		switchTo := command.Mark(m.turn.Envelope) + command.Agent + " "
 		paragraphs = append(paragraphs, "Send `"+switchTo+"NAME` to switch.")
 		for _, agent := range reachable {
 			if agent != current && len(outcome.Buttons) < reply.MaxButtons { // Beyond that, people type the name.

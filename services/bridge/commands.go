@@ -69,9 +69,6 @@ func (m *message) runCommand(ctx context.Context, c command.Command, rest string
 	return m.commands[c.Name](m, ctx, rest)
 }
 
-// commandMark returns the character that starts a command in the message's channel.
-func (m *message) commandMark() string { return cmp.Or(m.turn.Envelope.CommandMark, "/") }
-
 // restNotSent follows the answer to a command that came with more text.
 const restNotSent = "The rest of your message did not go to the agent, so send it on its own."
 
@@ -113,7 +110,7 @@ func (m *message) leave(context.Context, string) (*pb.Outcome, error) {
 }
 
 func (m *message) help(ctx context.Context, _ string) (*pb.Outcome, error) {
-	prefix := m.commandMark()
+	prefix := command.Mark(m.turn.Envelope)
 	lines := []string{"Send a message to talk to " + markdown.Escape(m.turn.Agent) + ", or one of these commands:", ""}
 	for _, c := range command.For(m.turn.Envelope.Connector) {
 		if exists, err := m.commandExists(ctx, c); err != nil {

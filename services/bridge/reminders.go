@@ -82,5 +82,5 @@ func (m *message) cancelReminder(ctx context.Context, shortID string) (*pb.Outco
 }
 
 func (m *message) remindersCommand() string {
-	return m.commandMark() + command.Reminders
+	return command.Mark(m.turn.Envelope) + command.Reminders
 }

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
-
 	"github.com/openstation-dev/openstation/internal/connector"
+	pb "github.com/openstation-dev/openstation/proto/openstation/v1"
 )
 
 // migrationKeyPrefix and a supergroup's id form the key under which its old group id is stored.

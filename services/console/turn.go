@@ -109,7 +109,7 @@ func timelineOf(t *query.Turn) (steps []timelineStep) {
 		add(timelineStep{Kind: "reply", Time: r.Time, Title: end.Label, Icon: "agents", Tone: end.Tone, Link: r.Stops})
 	}
 	for _, d := range t.Deliveries {
-		title := fmt.Sprintf("Delivered on %s, in %s", d.Connector, recordtext.Count(int(d.Parts), "message"))
+		title := fmt.Sprintf("Delivered on %s, in %s", d.Connector, recordtext.Count(d.Parts, "message"))
 		step := timelineStep{Time: d.Time, Title: title, Icon: "check", Tone: "good"}
 		if d.Error != "" {
 			step.Title, step.Icon, step.Tone = "Delivery failed on "+d.Connector, "warning", "bad"

@@ -1,9 +1,9 @@
 package executor
 
 import (
-	"cmp"
 	"errors"
 
+	"github.com/openstation-dev/openstation/internal/chat/command"
 	"github.com/openstation-dev/openstation/services/executor/internal/claude"
 )
 
@@ -58,7 +58,7 @@ func (t *claudeTurn) advice(cause claude.Cause) string {
 
 // afterRejection tells the person how to continue after the API has rejected a turn.
 func (t *claudeTurn) afterRejection(retry string) string {
-	sendNew := "send " + cmp.Or(t.turn.Envelope.CommandMark, "/") + "new to start a new session."
+	sendNew := "send " + command.Mark(t.turn.Envelope) + "new to start a new session."
 	switch {
 	case t.turn.Background:
 		return ""
