@@ -19,9 +19,9 @@ var (
 	writesAfterClaude  = []string{"transcript", "outcome"}
 )
 
-// A relay is the least that a gateway with OpenStation's promises must do. It passes a Telegram message to a
-// running claude and sends the answer back, and waits for the same synced writes. It reads no store and no
-// file, checks nothing and keeps no record.
+// A relay gives a lower bound for a follow-up with today's stored format. It passes a Telegram message to a
+// running claude and sends the answer back, and waits for the same synced writes as OpenStation. It reads no
+// store and no file, checks nothing and keeps no record.
 type relay struct {
 	// station has the relay's Telegram and the folder of its NATS server. It runs no process.
 	*station

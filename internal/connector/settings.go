@@ -27,8 +27,8 @@ type settingError struct{ problem, fix string }
 
 func (e settingError) Error() string { return e.problem + ": " + e.fix }
 
-// LoginFailure turns an error into a finding for `doctor`. It takes any error but a bad setting for a problem
-// with the network, or with the address under apiURLKey.
+// LoginFailure turns an error into a finding for `doctor`. A bad setting has its own fix. For any other
+// error, the fix is to check the network and the address under apiURLKey.
 func LoginFailure(subject string, err error, apiURLKey string, secrets *telemetry.Secrets) diagnosis.Finding {
 	wrong, ok := errors.AsType[settingError](err)
 	if !ok {

@@ -74,8 +74,8 @@ func TestACacheSeesEveryChangeAtOnce(t *testing.T) {
 			f.Must(os.Symlink("second", f.Path("tools")))
 		},
 		"a file that became a link": func(f *fixture, _ *Extra) {
-			f.Must(os.Rename(f.Path(sharedSettings), f.Path("shared.json")))
-			f.Must(os.Symlink("../shared.json", f.Path(sharedSettings)))
+			f.Must(os.Rename(f.Path(sharedSettings), f.Path("moved.json")))
+			f.Must(os.Symlink("../moved.json", f.Path(sharedSettings)))
 		},
 		"a script that became a folder": func(f *fixture, _ *Extra) {
 			f.Must(os.Remove(f.Path("first/x.py")))

@@ -16,8 +16,8 @@ type RouteReach struct {
 	Unlisted bool
 	// TakenBy holds the indexes of the earlier routes that take some of its messages.
 	TakenBy []int
-	// SharedWith holds those of TakenBy that take messages of a sender who can also reach the route. On a route
-	// that anyone can reach, that is all of them.
+	// SharedWith is TakenBy without the routes that take only the messages of people who never reach this route.
+	// If Unlisted is set, it equals TakenBy.
 	SharedWith []int
 }
 

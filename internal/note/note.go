@@ -32,7 +32,8 @@ func Replace[T any](stored *pb.Note, value T) (*pb.Note, error) {
 	return next, nil
 }
 
-// merge returns next, with the fields that stored has and known lacks. Known is stored as this release reads it.
+// merge returns next, with the fields that stored has and known lacks. The caller makes known by decoding
+// stored and encoding it again, which drops the fields of a newer release.
 func merge(stored, known, next json.RawMessage) json.RawMessage {
 	if bytes.Equal(stored, known) {
 		return next

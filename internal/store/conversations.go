@@ -24,8 +24,9 @@ func (s *Store) LockConversationWith(
 		return false, err
 	}
 	locked, err := s.takeLease(ctx, conversation, turn, beforeWrite)
-	// A turn stores a request only while its lease has longer than RenewInterval left. If less time than
-	// that has passed, a turn that has asked since the first read would therefore still have the lease.
+	// Another turn may have asked for an approval since the read above. A turn asks only while its lease has
+	// more than RenewInterval left. Within that time it would still hold the lease, and takeLease would have
+	// failed. The pending requests must therefore be read again only after a longer delay.
 	if !locked || time.Since(began) < s.opener.bus.Timing.RenewInterval {
 		return locked, err
 	}

@@ -110,7 +110,8 @@ func (s *stream) readWithConsumer(
 	}
 }
 
-// replayAll replays every subject. It fails if NATS stops answering, but each may take as long as it needs.
+// replayAll replays every subject. It fails if NATS stops answering. The time spent in the function each
+// does not count towards that timeout.
 func (s *stream) replayAll(ctx context.Context, after uint64, each func(*jetstream.RawStreamMsg) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -86,7 +86,8 @@ func (t *claudeTurn) storeCheckpoint(ctx context.Context, draft *draftCheckpoint
 	draft.CostUsd, draft.EstimatedUsd = cost.USD, cost.EstimatedUSD
 
 	// The flag is set before ctx is checked, and eventLoop.follow does the two in the other order. So either
-	// it knows not to interrupt claude, which would end the call in the transcript, or no checkpoint is stored.
+	// no checkpoint is stored, or follow sees the flag and does not interrupt claude. An interrupt would end the
+	// call in the transcript.
 	t.atCheckpoint.Store(true)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -13,7 +13,7 @@ import (
 //
 //   - A rejected edit takes away the people and ids that it hides by mistake.
 //   - A scheduler in its own process ignores unknown keys, such as a person who is indented too far.
-//   - It lacks the connectors that were added after this process started.
+//   - The manifest in force lacks the connectors that were added after this process started.
 type manifestFile struct {
 	env *service.Runtime
 	// parsed is the file as it was while inForce was the manifest in force. It is nil if the file was invalid.

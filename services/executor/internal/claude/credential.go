@@ -127,7 +127,8 @@ func modelSecrets(env workspace.Env) (secrets []string) {
 }
 
 // baseURLSecrets returns nothing unless the model's address has a password. It then returns the password as
-// it is sent, the password as it is written, and the whole address, which stands in for a short password.
+// it is sent, the password as it is written, and the whole address. The address is there because a short
+// password does not count as a secret by itself.
 func baseURLSecrets(env workspace.Env) []string {
 	base, address := baseURL(env), strings.TrimSpace(env.Get(envBaseURL))
 	if base == nil {
